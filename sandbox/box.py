@@ -1,0 +1,222 @@
+"""The life of a sandbox: up, down, and the levers that tests pull in between."""
+
+import json
+import os
+import shutil
+import time
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+from sandbox import cache, clients, dra, nodes, programs, services
+from sandbox.api import Api, Object, path_of
+from sandbox.errors import SandboxError
+from sandbox.state import USERS, Options, Settings, State, free_ports, is_free
+
+
+class Sandbox:
+    """A control plane that lives in `directory`. Any number of them can run side by side."""
+
+    def __init__(
+        self,
+        directory: Path,
+        kuberay: str = Options.kuberay,
+        multi_host_indexing: bool | None = None,
+        kueue: bool = False,
+        real_ray: bool = False,
+        audit: bool = False,
+    ) -> None:
+        self.options = Options(kuberay, multi_host_indexing, kueue, real_ray, audit)
+        self.state = State(directory)
+
+    @classmethod
+    def existing(cls, directory: Path) -> Self:
+        """The sandbox that was started in `directory`, with the options that it has."""
+        return cls(directory, **asdict(State(directory).load().options))
+
+    def __enter__(self) -> Self:
+        try:
+            self.up()
+        except BaseException:
+            self.down()
+            raise
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.down()
+
+    @property
+    def env(self) -> dict[str, str]:
+        """Variables to lay over `os.environ`, so that `pulumi` and `kubectl` use this sandbox."""
+        return clients.environment(self.state)
+
+    @property
+    def kubeconfig(self) -> Path:
+        return self.state.kubeconfig
+
+    @property
+    def audit_log(self) -> Path:
+        """With `audit=True`, the API server's audit events, one JSON object a line."""
+        return self.state.audit_log
+
+    @property
+    def ray_bin(self) -> Path:
+        """With `real_ray=True`, the folder with `ray` and its `python`."""
+        return programs.RAY.bin
+
+    @property
+    def api(self) -> Api:
+        return Api(self.state)
+
+    def build(self) -> tuple[Path, Path]:
+        """Build what is missing, and return the Pulumi CLI and the provider to use."""
+        pulumi, provider = programs.users_pulumi(), programs.users_provider()
+        wanted = {
+            programs.KUBERNETES: True,
+            programs.PROVIDER: not provider,
+            programs.PULUMI: not pulumi,
+            programs.kuberay(self.options.kuberay): True,
+            programs.KWOK: not self.options.real_ray,
+            programs.KUEUE: self.options.kueue,
+            programs.RAY: self.options.real_ray,
+        }
+        cache.ensure(package for package, needed in wanted.items() if needed)
+        return (
+            pulumi or programs.PULUMI.bin / "pulumi",
+            provider or programs.PROVIDER.bin / programs.PROVIDER_PROGRAM,
+        )
+
+    def up(self) -> None:
+        """Start whatever is not running. What the cluster held before a kill or a reboot is kept."""
+        pulumi, provider = self.build()
+        with cache.locked(self.state.directory / "lock", "starting or stopping this sandbox"):
+            self._settle()
+            clients.link_programs(self.state, pulumi, provider)
+            for name in services.STORAGE:
+                self.start(name)
+            if not self.state.provisioned.exists():
+                self._provision()
+            # Controllers come after the CRDs, or the garbage collector overlooks RayClusters for 30 s.
+            self._start(services.controllers(self.options))
+            self.state.daemon("controller-manager").wait_until(
+                lambda: self.api.answers("/api/v1/namespaces/default/serviceaccounts/default")
+            )
+
+    def down(self) -> None:
+        """End the sandbox's processes and remove its cluster and stacks. The logs stay."""
+        if self.state.exists():
+            with cache.locked(self.state.directory / "lock", "starting or stopping this sandbox"):
+                self._stop_all()
+                shutil.rmtree(self.state.root)
+
+    def start(self, name: str) -> None:
+        """Start one process, such as "operator", "apiserver", "kwok" or "kueue", and wait for it."""
+        self._start([name])
+
+    def stop(self, name: str) -> None:
+        self._definition(name)
+        self.state.daemon(name).stop()
+
+    def restart(self, name: str) -> None:
+        self.stop(name)
+        self.start(name)
+
+    def switch_operator(self, version: str, multi_host_indexing: bool | None = None) -> None:
+        """Replace KubeRay's CRDs and operator under whatever clusters are running."""
+        self.options = replace(self.options, kuberay=version, multi_host_indexing=multi_host_indexing)
+        cache.ensure([programs.kuberay(version)])
+        self.stop("operator")
+        self.state.save(replace(self.state.load(), options=self.options))
+        self._install(self._kuberay_crds())
+        self.start("operator")
+
+    def add_nodes(
+        self,
+        count: int,
+        labels: Mapping[str, str] | None = None,
+        taints: Sequence[str | Mapping[str, str]] = (),
+        capacity: Mapping[str, str | int] | None = None,
+    ) -> list[str]:
+        """Add ready nodes and return their names. A taint is `key=value:Effect`, or as in Kubernetes."""
+        pool = f"extra-{time.time_ns():x}"
+        added = [nodes.node(f"{pool}-{i}", pool, labels or {}, taints, capacity or {}) for i in range(count)]
+        self.api.create_missing(added)
+        return [node["metadata"]["name"] for node in added]
+
+    def kubeconfig_for(self, user: str) -> Path:
+        """A kubeconfig for a user who has no rights until a test binds a role to that name."""
+        if user not in USERS:
+            raise SandboxError(f"There is no user {user!r}; the sandbox has {', '.join(USERS)}.")
+        return clients.write_kubeconfig(self.state, user)
+
+    def command(self, argv: Sequence[str | Path]) -> list[str]:
+        """`argv`, wrapped so that it runs where the cluster's names and addresses resolve."""
+        return [str(arg) for arg in argv]
+
+    def _settle(self) -> None:
+        """Bring the saved settings in line with the options, and with the ports that are free today."""
+        if not self.state.exists():
+            self.state.save(Settings.new(self.options))
+            self.audit_log.unlink(missing_ok=True)
+            return
+        settings = self.state.load()
+        if settings.options != self.options:
+            changed = asdict(settings.options).items() - asdict(self.options).items()
+            raise SandboxError(
+                f"The sandbox in {self.state.directory} was started with "
+                f"{', '.join(f'{name}={value}' for name, value in sorted(changed))}. "
+                "Run `python -m sandbox down` first, or choose another folder with --dir."
+            )
+        if not self.state.daemon("etcd").pid:
+            self._stop_all()
+            if not all(map(is_free, settings.ports.values())):
+                self.state.save(replace(settings, ports=free_ports()))
+                self.state.provisioned.unlink(missing_ok=True)  # webhooks are registered by port
+
+    def _provision(self) -> None:
+        self._install([*self._kuberay_crds(), dra.crd()])
+        hosts = nodes.standard()
+        self.api.create_missing([*hosts, *dra.devices(hosts)])
+        self.state.provisioned.touch()
+
+    def _kuberay_crds(self) -> list[Object]:
+        return list(json.loads((programs.kuberay(self.options.kuberay).path / "crds.json").read_text()))
+
+    def _install(self, crds: Sequence[Object]) -> None:
+        api = self.api
+        api.apply_all(crds)
+
+        def established(crd: Object) -> bool:
+            conditions = api.get(path_of(crd))["status"].get("conditions") or []
+            return any(c["type"] == "Established" and c["status"] == "True" for c in conditions)
+
+        self.state.daemon("apiserver").wait_until(lambda: all(map(established, crds)))
+
+    def _definition(self, name: str) -> services.Definition:
+        known = services.STORAGE | services.controllers(self.options)
+        if name not in known:
+            raise SandboxError(f"This sandbox has no {name!r}; it runs {', '.join(known)}.")
+        return known[name]
+
+    def _start(self, names: Collection[str]) -> None:
+        # The user's own environment stays out: it may name a proxy, or another cluster.
+        base = {"PATH": os.environ.get("PATH", os.defpath), "HOME": str(self.state.root)}
+        stopped = {
+            name: self._definition(name)(self.state) for name in names if not self.state.daemon(name).pid
+        }
+        for name, service in stopped.items():
+            self.state.daemon(name).start(service.argv, base | service.env)
+        for name, service in stopped.items():
+            daemon = self.state.daemon(name)
+            daemon.wait_until(partial(daemon.has_logged, service.ready_line))
+        if "apiserver" in names:
+            self.state.daemon("apiserver").wait_until(
+                lambda: self.state.key.exists() and self.api.answers("/readyz")
+            )
+            clients.write_kubeconfig(self.state)
+
+    def _stop_all(self) -> None:
+        for record in self.state.pids.glob("*"):
+            self.state.daemon(record.name).stop()

@@ -1,0 +1,210 @@
+# What kwok reports in a kubelet's place. The first container's image decides a pod's fate:
+# no-such-image, INVALID, crash-loop or never-ready. Any other image starts and is ready.
+apiVersion: kwok.x-k8s.io/v1alpha1
+kind: Stage
+metadata: {name: start}
+spec:
+  resourceRef: {apiGroup: v1, kind: Pod}
+  selector:
+    matchExpressions:
+      - {key: .metadata.deletionTimestamp, operator: DoesNotExist}
+      - {key: .status.startTime, operator: DoesNotExist}
+      - {key: .status.phase, operator: In, values: [Pending]}
+  next:
+    statusTemplate: |
+      {{ $now := Now | Quote }}
+      {{ $image := (first .spec.containers).image }}
+      {{ $unpullable := "no-such-image|INVALID" }}
+      {{ $stuck := regexMatch $unpullable $image }}
+      {{ $delayed := hasKey (or .metadata.annotations dict) "sandbox/ready-delay" }}
+      {{ $ready := not (or $stuck $delayed (regexMatch "crash-loop|never-ready" $image)) }}
+      {{ $initialized := true }}
+
+      {{ define "pull-error" }}
+        {{ if contains "INVALID" . }}
+          waiting:
+            reason: InvalidImageName
+            message: 'Failed to apply default image tag "{{ . }}": couldn''t parse image name "{{ . }}": invalid reference format'
+        {{ else }}
+          waiting:
+            reason: ErrImagePull
+            message: 'rpc error: code = NotFound desc = failed to pull and unpack image "{{ . }}": failed to resolve reference "{{ . }}": {{ . }}: not found'
+        {{ end }}
+      {{ end }}
+
+      {{/* A worker's init container has the Ray image, so a kubelet reports a bad image there. */}}
+      initContainerStatuses:
+      {{ range .spec.initContainers }}
+      - name: {{ .name | Quote }}
+        image: {{ .image | Quote }}
+        restartCount: 0
+        state:
+        {{ if not $initialized }}
+          waiting: {reason: PodInitializing}
+        {{ else if and $stuck (regexMatch $unpullable .image) }}
+          {{ $initialized = false }}
+          {{ template "pull-error" .image }}
+        {{ else if eq (or .restartPolicy "") "Always" }}
+          running: {startedAt: {{ $now }}}
+        {{ else }}
+          terminated: {exitCode: 0, reason: Completed, startedAt: {{ $now }}, finishedAt: {{ $now }}}
+        {{ end }}
+        ready: {{ $initialized }}
+      {{ end }}
+
+      containerStatuses:
+      {{ range $index, $container := .spec.containers }}
+      - name: {{ .name | Quote }}
+        image: {{ .image | Quote }}
+        restartCount: 0
+        ready: {{ or $ready (and (gt $index 0) (not $stuck)) }}
+        state:
+        {{ if not $initialized }}
+          waiting: {reason: PodInitializing}
+        {{ else if and $stuck (regexMatch $unpullable .image) }}
+          {{ template "pull-error" .image }}
+        {{ else }}
+          running: {startedAt: {{ $now }}}
+        {{ end }}
+      {{ end }}
+
+      conditions:
+      - {type: Initialized, status: "{{ ternary "True" "False" $initialized }}", lastTransitionTime: {{ $now }}}
+      {{ range list "ContainersReady" "Ready" }}
+      - type: {{ . }}
+        lastTransitionTime: {{ $now }}
+        status: "{{ ternary "True" "False" $ready }}"
+        {{ if not $ready }}
+        reason: ContainersNotReady
+        message: "containers with unready status: [{{ (first $.spec.containers).name }}]"
+        {{ end }}
+      {{ end }}
+      phase: {{ ternary "Pending" "Running" $stuck }}
+      startTime: {{ $now }}
+      hostIP: {{ NodeIP | Quote }}
+      podIP: {{ PodIPsWith .spec.nodeName false .metadata.uid .metadata.name .metadata.namespace | first | Quote }}
+---
+apiVersion: kwok.x-k8s.io/v1alpha1
+kind: Stage
+metadata: {name: become-ready}
+spec:
+  resourceRef: {apiGroup: v1, kind: Pod}
+  selector:
+    matchExpressions:
+      - {key: .metadata.deletionTimestamp, operator: DoesNotExist}
+      - {key: '.metadata.annotations["sandbox/ready-delay"]', operator: Exists}
+      - {key: .status.phase, operator: In, values: [Running]}
+      - {key: '.status.conditions[] | select(.type == "Ready") | .status', operator: In, values: ["False"]}
+      - {key: '.spec.containers[0].image | select(test("crash-loop|never-ready"))', operator: DoesNotExist}
+  delay:
+    durationFrom: {expressionFrom: '.metadata.annotations["sandbox/ready-delay"]'}
+  next:
+    statusTemplate: |
+      containerStatuses:
+      {{ range .status.containerStatuses }}
+      - {{ set (deepCopy .) "ready" true | toJson }}
+      {{ end }}
+      conditions:
+      {{ range list "ContainersReady" "Ready" }}
+      - {type: {{ . }}, status: "True", reason: "", message: "", lastTransitionTime: {{ Now | Quote }}}
+      {{ end }}
+---
+apiVersion: kwok.x-k8s.io/v1alpha1
+kind: Stage
+metadata: {name: back-off-pulling}
+spec:
+  resourceRef: {apiGroup: v1, kind: Pod}
+  selector:
+    matchExpressions:
+      - {key: .metadata.deletionTimestamp, operator: DoesNotExist}
+      - key: '(.status.initContainerStatuses[]?, .status.containerStatuses[]?) | .state.waiting.reason'
+        operator: In
+        values: [ErrImagePull]
+  delay: {durationMilliseconds: 1000}
+  next:
+    statusTemplate: |
+      {{ range $field := list "initContainerStatuses" "containerStatuses" }}
+      {{ $field }}:
+      {{ range index $.status $field }}
+        {{ $status := deepCopy . }}
+        {{ if eq (dig "state" "waiting" "reason" "" .) "ErrImagePull" }}
+          {{ $message := printf "Back-off pulling image %q: ErrImagePull: %s" .image .state.waiting.message }}
+          {{ $_ := set $status.state "waiting" (dict "reason" "ImagePullBackOff" "message" $message) }}
+        {{ end }}
+      - {{ toJson $status }}
+      {{ end }}
+      {{ end }}
+---
+# One crash a second, up to five, so that a test can wait for any count.
+apiVersion: kwok.x-k8s.io/v1alpha1
+kind: Stage
+metadata: {name: crash}
+spec:
+  resourceRef: {apiGroup: v1, kind: Pod}
+  selector:
+    matchExpressions:
+      - {key: .metadata.deletionTimestamp, operator: DoesNotExist}
+      - {key: .status.phase, operator: In, values: [Running]}
+      - {key: '.spec.containers[0].image | select(test("crash-loop"))', operator: Exists}
+      - {key: '.status.containerStatuses[0]? | select(.restartCount < 5) | .name', operator: Exists}
+  delay: {durationMilliseconds: 1000}
+  next:
+    statusTemplate: |
+      {{ $now := Now | Quote }}
+      containerStatuses:
+      {{ with first .status.containerStatuses }}
+      - name: {{ .name | Quote }}
+        image: {{ .image | Quote }}
+        ready: false
+        restartCount: {{ add1 (toString .restartCount) }}
+        state:
+          waiting:
+            reason: CrashLoopBackOff
+            message: back-off 10s restarting failed container={{ .name }} pod={{ $.metadata.name }}_{{ $.metadata.namespace }}({{ $.metadata.uid }})
+        lastState:
+          terminated: {exitCode: 1, reason: Error, startedAt: {{ $now }}, finishedAt: {{ $now }}}
+      {{ end }}
+      {{ range rest .status.containerStatuses }}
+      - {{ toJson . }}
+      {{ end }}
+---
+# KubeRay's Redis clean-up Job must end before a fault-tolerant cluster can go.
+apiVersion: kwok.x-k8s.io/v1alpha1
+kind: Stage
+metadata: {name: complete-job}
+spec:
+  resourceRef: {apiGroup: v1, kind: Pod}
+  selector:
+    matchExpressions:
+      - {key: .metadata.deletionTimestamp, operator: DoesNotExist}
+      - {key: '.metadata.ownerReferences[]?.kind', operator: In, values: [Job]}
+      - {key: '.status.conditions[]? | select(.type == "Ready") | .status', operator: In, values: ["True"]}
+  next:
+    statusTemplate: |
+      {{ $now := Now | Quote }}
+      phase: Succeeded
+      containerStatuses:
+      {{ range .spec.containers }}
+      - name: {{ .name | Quote }}
+        image: {{ .image | Quote }}
+        ready: false
+        restartCount: 0
+        state:
+          terminated: {exitCode: 0, reason: Completed, startedAt: {{ $now }}, finishedAt: {{ $now }}}
+      {{ end }}
+      conditions:
+      {{ range list "ContainersReady" "Ready" }}
+      - {type: {{ . }}, status: "False", reason: PodCompleted, lastTransitionTime: {{ $now }}}
+      {{ end }}
+---
+apiVersion: kwok.x-k8s.io/v1alpha1
+kind: Stage
+metadata: {name: terminate}
+spec:
+  resourceRef: {apiGroup: v1, kind: Pod}
+  selector:
+    matchExpressions:
+      - {key: .metadata.deletionTimestamp, operator: Exists}
+  delay:
+    durationFrom: {expressionFrom: '.metadata.annotations["sandbox/delete-delay"] // "0s"'}
+  next: {delete: true}

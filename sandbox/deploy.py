@@ -1,0 +1,65 @@
+"""`pulumi up` for one of the checkout's stacks, on a copy that keeps the checkout clean."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import yaml
+
+from sandbox.box import Sandbox
+from sandbox.errors import SandboxError
+
+
+def stack_file(checkout: Path, stack: str) -> Path:
+    files = {path.stem.removeprefix("Pulumi."): path for path in checkout.glob("stacks/Pulumi.*.yaml")}
+    if stack not in files:
+        raise SandboxError(f"There is no stack {stack!r}. The stacks are: {', '.join(sorted(files))}.")
+    return files[stack]
+
+
+def copy_project(checkout: Path, stack: str, project: Path) -> None:
+    """Copy the program and one stack's config, set to run on this interpreter."""
+    (project / "stacks").mkdir(parents=True, exist_ok=True)
+    shutil.copy(checkout / "__main__.py", project)
+
+    # With no virtualenv of its own, Pulumi runs $PULUMI_PYTHON_CMD and installs nothing.
+    manifest = yaml.safe_load((checkout / "Pulumi.yaml").read_text()) | {"runtime": "python"}
+    (project / "Pulumi.yaml").write_text(yaml.safe_dump(manifest, sort_keys=False))
+
+    # Pulumi wrote its salt into the last copy, and the stack's secrets depend on it.
+    source = stack_file(checkout, stack)
+    copy, text = project / "stacks" / source.name, source.read_text()
+    if copy.exists() and "encryptionsalt:" not in text:
+        salt = [line for line in copy.read_text().splitlines() if line.startswith("encryptionsalt:")]
+        text = "\n".join([text, *salt, ""])
+    copy.write_text(text)
+
+
+def namespace_of(file: Path) -> str | None:
+    """The namespace that the stack expects to find. A malformed file is for Pulumi to report."""
+    try:
+        cluster = yaml.safe_load(file.read_text())["config"]["kuberay:cluster"]
+        creates_it = cluster.get("create_namespace") or cluster.get("createNamespace")
+        return None if creates_it else str(cluster["namespace"])
+    except (yaml.YAMLError, AttributeError, KeyError, TypeError):
+        return None
+
+
+def deploy(box: Sandbox, checkout: Path, stack: str) -> None:
+    namespace = namespace_of(stack_file(checkout, stack))
+    box.up()
+    project = box.state.root / "project"
+    copy_project(checkout, stack, project)
+    if namespace:
+        box.api.create_missing([{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}])
+
+    def run(*argv: str, stdout: int | None = None) -> bytes:
+        return subprocess.run(argv, cwd=project, env=os.environ | box.env, stdout=stdout, check=True).stdout
+
+    run("pulumi", "stack", "select", "--create", stack)
+    run("pulumi", "up", "--yes", "--skip-preview")
+    outputs = json.loads(run("pulumi", "stack", "output", "--json", stdout=subprocess.PIPE))
+    run(sys.executable, "-m", "pulumi_kuberay", "status", f"{outputs['namespace']}/{outputs['name']}")

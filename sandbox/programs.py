@@ -1,0 +1,151 @@
+"""The programs that a sandbox runs: their versions, and where each comes from."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+import yaml
+
+from sandbox.cache import Package, Tool, Workshop
+
+KUBERAY_VERSIONS = ("1.4.0", "1.5.1", "1.7.0", "1.8.0")
+OLDEST_PULUMI = (3, 208, 0)
+OLDEST_PROVIDER = (4, 25, 0)
+PROVIDER_PROGRAM = "pulumi-resource-kubernetes"
+
+GO = Tool(("go",), "Go 1.26 or newer (https://go.dev/doc/install)")
+CONDA = Tool(("micromamba", "mamba", "conda"), "micromamba or conda (https://mamba.readthedocs.io)")
+
+# The provider's own main package embeds generated files that its Go module leaves out.
+# They are its schema and its Terraform mapping, and deploying needs neither.
+_PROVIDER_MAIN = """\
+package main
+
+import (
+	"github.com/pulumi/pulumi-kubernetes/provider/v4/pkg/provider"
+	"github.com/pulumi/pulumi-kubernetes/provider/v4/pkg/version"
+)
+
+func main() { provider.Serve("kubernetes", version.Version, []byte("{}"), []byte("{}")) }
+"""
+
+
+def _go(shop: Workshop, *args: str | Path) -> str:
+    return shop.run("go", *args, GOGC="400", CGO_ENABLED="0", GOWORK="off", GOBIN=str(shop.target / "bin"))
+
+
+def _go_install(shop: Workshop, *args: str, stamp: str = "") -> None:
+    # Without optimisation or debug data, the builds take a third less time.
+    link = f"-s -w -X {stamp}" if stamp else "-s -w"
+    _go(shop, "install", "-gcflags=all=-N -l -dwarf=false", f"-ldflags={link}", *args)
+
+
+def _go_require(shop: Workshop, *args: str) -> None:
+    """Depend on a module from one of ours: `go install` refuses those with replace directives."""
+    _go(shop, "mod", "init", PROVIDER_PROGRAM)  # also the name of the binary, if there is a main.go
+    _go(shop, "get", *args)
+
+
+def _go_source(shop: Workshop, module: str) -> Path:
+    return Path(json.loads(_go(shop, "mod", "download", "-json", module))["Dir"])
+
+
+def _conda_create(shop: Workshop, prefix: Path, *args: str) -> None:
+    conda = CONDA.find() or CONDA.names[0]
+    shop.run(conda, "create", "-qy", "-p", prefix, "--override-channels", "-c", "conda-forge", *args)
+
+
+def _keep_manifests(sources: Iterable[Path], target: Path) -> None:
+    """Store YAML as JSON: parsing megabytes of CRDs at every start would cost seconds."""
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    documents = [doc for path in sorted(sources) for doc in yaml.load_all(path.read_text(), loader) if doc]
+    target.write_text(json.dumps(documents))
+
+
+def _kubernetes(shop: Workshop) -> None:
+    pinned = [f"kubernetes-{part}={KUBERNETES.version}" for part in ("server", "client")]
+    _conda_create(shop, shop.target, *pinned, "etcd", "kubernetes-helm")
+
+
+def _pulumi(shop: Workshop) -> None:
+    main, version = "github.com/pulumi/pulumi/pkg/v3/cmd/pulumi", f"v{PULUMI.version}"
+    _go_require(shop, "-tool", f"{main}@{version}")
+    _go_install(
+        shop, "-mod=mod", main, stamp=f"github.com/pulumi/pulumi/sdk/v3/go/common/version.Version={version}"
+    )
+    # The CLI looks for its Python host beside itself.
+    _conda_create(shop, shop.scratch / "host", "--no-deps", "pulumi-sdk-python=3.125.0")
+    shutil.copytree(shop.scratch / "host/bin", shop.target / "bin", dirs_exist_ok=True)
+
+
+def _provider(shop: Workshop) -> None:
+    module = "github.com/pulumi/pulumi-kubernetes/provider/v4"
+    _go_require(shop, f"{module}@v4.0.0-20260115033456-f47bc2d6f199")
+    (shop.scratch / "main.go").write_text(_PROVIDER_MAIN)
+    _go_install(shop, "-mod=mod", ".", stamp=f"{module}/pkg/version.Version={PROVIDER.version}")
+
+
+def _kwok(shop: Workshop) -> None:
+    _go_install(shop, f"sigs.k8s.io/kwok/cmd/kwok@v{KWOK.version}")
+
+
+def _kueue(shop: Workshop) -> None:
+    module, version = "sigs.k8s.io/kueue", f"v{KUEUE.version}"
+    _go_require(shop, "-tool", f"{module}/cmd/kueue@{version}")
+    _go_install(shop, "-mod=mod", f"{module}/cmd/kueue")
+    config = _go_source(shop, f"{module}@{version}") / "config/components"
+    _keep_manifests(config.glob("crd/bases/*.yaml"), shop.target / "crds.json")
+    _keep_manifests([config / "webhook/manifests.yaml"], shop.target / "webhooks.json")
+
+
+def _ray(shop: Workshop) -> None:
+    shop.run(sys.executable, "-m", "venv", shop.target)
+    shop.run(shop.target / "bin/python", "-m", "pip", "install", "-q", f"ray[default]=={RAY.version}")
+
+
+KUBERNETES = Package("kubernetes", "1.34.3", _kubernetes, (CONDA,))
+PULUMI = Package("pulumi", "3.277.0", _pulumi, (GO, CONDA))
+PROVIDER = Package("provider", "4.25.0", _provider, (GO,))
+KWOK = Package("kwok", "0.8.0", _kwok, (GO,))
+KUEUE = Package("kueue", "0.17.8", _kueue, (GO,))
+RAY = Package("ray", "2.61.0", _ray)
+
+
+def kuberay(version: str) -> Package:
+    """The operator, with the CRDs of the same release."""
+
+    def recipe(shop: Workshop) -> None:
+        module = f"github.com/ray-project/kuberay/ray-operator@v{version}"
+        _go_install(shop, module)
+        _keep_manifests(_go_source(shop, module).glob("config/crd/bases/*.yaml"), shop.target / "crds.json")
+
+    return Package("kuberay", version, recipe, (GO,))
+
+
+def parse_version(text: str) -> tuple[int, ...]:
+    """The first x.y.z in the text; if there is none, a value below every version."""
+    found = re.search(r"(\d+)\.(\d+)\.(\d+)", text)
+    return tuple(map(int, found.groups())) if found else ()
+
+
+def users_pulumi() -> Path | None:
+    """The `pulumi` on the PATH, if it is new enough."""
+    if not (found := shutil.which("pulumi")):
+        return None
+    env = os.environ | {"PULUMI_SKIP_UPDATE_CHECK": "true"}
+    reported = subprocess.run([found, "version"], env=env, capture_output=True, text=True).stdout
+    return Path(found).resolve() if parse_version(reported) >= OLDEST_PULUMI else None
+
+
+def users_provider() -> Path | None:
+    """The newest Kubernetes provider among the user's Pulumi plugins, if it is new enough."""
+    home = Path(os.environ.get("PULUMI_HOME") or Path.home() / ".pulumi")
+    plugins = home.glob(f"plugins/resource-kubernetes-v4.*/{PROVIDER_PROGRAM}")
+    versions = {parse_version(path.parent.name): path for path in plugins if path.exists()}
+    newest = max(versions, default=())
+    return versions[newest].resolve() if newest >= OLDEST_PROVIDER else None

@@ -1,0 +1,160 @@
+"""The command line of each process in a sandbox. Every listener is on loopback, or off."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sandbox import programs
+from sandbox.state import ADMIN, Options, State
+
+DATA = Path(__file__).parent / "data"
+QPS = 2000
+
+
+@dataclass(frozen=True)
+class Service:
+    argv: list[str | Path]
+    env: dict[str, str] = field(default_factory=dict)
+    ready_line: str = ""  # what it logs once it is at work
+
+
+def _flags(**values: object) -> list[str]:
+    return [f"--{name.replace('_', '-')}={value}" for name, value in values.items()]
+
+
+def _python(module: str, state: State) -> Service:
+    env = {"PYTHONPATH": str(Path(__file__).parent.parent), "PYTHONUNBUFFERED": "1"}
+    script = f"import sys, {module}; {module}.main(sys.argv[1])"
+    return Service([sys.executable, "-P", "-c", script, state.directory], env, ready_line="ready")
+
+
+def etcd(state: State) -> Service:
+    ports = state.load().ports
+    client, peer = (f"http://127.0.0.1:{ports[name]}" for name in ("etcd", "etcd-peer"))
+    flags = _flags(
+        data_dir=state.root / "etcd",
+        listen_client_urls=client,
+        advertise_client_urls=client,
+        listen_peer_urls=peer,
+        initial_advertise_peer_urls=peer,
+        initial_cluster=f"default={peer}",
+        # A lone member waits out one election before it serves.
+        heartbeat_interval=20,
+        election_timeout=100,
+    )
+    return Service([programs.KUBERNETES.bin / "etcd", *flags], ready_line="ready to serve client requests")
+
+
+def apiserver(state: State) -> Service:
+    settings = state.load()
+    tokens = "".join(
+        f"{token},{user},{user}{',system:masters' if user == ADMIN else ''}\n"
+        for user, token in settings.tokens.items()
+    )
+    flags = _flags(
+        etcd_servers=f"http://127.0.0.1:{settings.ports['etcd']}",
+        bind_address="127.0.0.1",
+        advertise_address="127.0.0.1",
+        secure_port=settings.ports["apiserver"],
+        endpoint_reconciler_type="none",
+        cert_dir=state.certificate.parent,
+        token_auth_file=state.write("tokens.csv", tokens),
+        authorization_mode="RBAC",
+        service_account_issuer="https://kubernetes.default.svc",
+        service_account_key_file=state.key,
+        service_account_signing_key_file=state.key,
+        service_cluster_ip_range="10.96.0.0/16",
+        allow_privileged="true",
+        # etcd 3.4 cannot serve streamed lists, and clients that try them stall.
+        feature_gates="WatchList=false",
+        # No controller here would lift the not-ready taint from a new node.
+        disable_admission_plugins="TaintNodesByCondition",
+    )
+    if settings.options.audit:
+        # A watch is logged when it starts and again when it ends; any other request once.
+        policy = {
+            "apiVersion": "audit.k8s.io/v1",
+            "kind": "Policy",
+            "omitStages": ["RequestReceived"],
+            "rules": [{"level": "None", "users": ["system:apiserver"]}, {"level": "Metadata"}],
+        }
+        flags += _flags(
+            audit_policy_file=state.write("audit-policy.json", policy),
+            audit_log_path=state.audit_log,
+            audit_log_maxsize=10_000,
+        )
+    return Service([programs.KUBERNETES.bin / "kube-apiserver", *flags])
+
+
+def controller_manager(state: State) -> Service:
+    flags = _flags(
+        kubeconfig=state.kubeconfig,
+        controllers="garbagecollector,namespace,serviceaccount,resourcequota,job,"
+        "resourceclaim-controller,clusterrole-aggregation",
+        leader_elect="false",
+        secure_port=0,
+        kube_api_qps=QPS,
+        kube_api_burst=QPS,
+    )
+    return Service([programs.KUBERNETES.bin / "kube-controller-manager", *flags])
+
+
+def scheduler(state: State) -> Service:
+    config = {
+        "apiVersion": "kubescheduler.config.k8s.io/v1",
+        "kind": "KubeSchedulerConfiguration",
+        "clientConnection": {"kubeconfig": str(state.kubeconfig), "qps": QPS, "burst": QPS},
+        "leaderElection": {"leaderElect": False},
+        "podMaxBackoffSeconds": 2,
+    }
+    flags = _flags(config=state.write("scheduler.json", config), secure_port=0)
+    return Service([programs.KUBERNETES.bin / "kube-scheduler", *flags])
+
+
+def operator(state: State) -> Service:
+    options = state.load().options
+    flags = _flags(
+        enable_leader_election="false",
+        metrics_addr=0,
+        health_probe_bind_address=0,
+        reconcile_concurrency=4,
+    )
+    if options.has_indexing_gate:  # the rate flags came with the same release
+        flags += _flags(qps=QPS, burst=QPS)
+        if options.multi_host_indexing is not None:
+            flags += _flags(feature_gates=f"RayMultiHostIndexing={str(options.multi_host_indexing).lower()}")
+    program = programs.kuberay(options.kuberay).bin / "ray-operator"
+    return Service([program, *flags], {"KUBECONFIG": str(state.kubeconfig)}, ready_line="Starting workers")
+
+
+def kwok(state: State) -> Service:
+    flags = _flags(
+        kubeconfig=state.kubeconfig,
+        config=DATA / "stages.yaml",
+        manage_all_nodes="true",
+        node_lease_duration_seconds=0,
+        # Nothing is sent to these addresses, but a made-up one should not point off the machine.
+        cidr="127.1.0.1/16",
+        node_ip="127.0.0.1",
+    )
+    return Service([programs.KWOK.bin / "kwok", *flags])
+
+
+def dra_driver(state: State) -> Service:
+    return _python("sandbox.dra", state)
+
+
+Definition = Callable[[State], Service]
+STORAGE: dict[str, Definition] = {"etcd": etcd, "apiserver": apiserver}
+
+
+def controllers(options: Options) -> dict[str, Definition]:
+    """The API server's clients, which may start in any order once the CRDs are in."""
+    return {
+        "controller-manager": controller_manager,
+        "scheduler": scheduler,
+        "operator": operator,
+        "dra-driver": dra_driver,
+        "kwok": kwok,
+    }
