@@ -208,3 +208,17 @@ spec:
   delay:
     durationFrom: {expressionFrom: '.metadata.annotations["sandbox/delete-delay"] // "0s"'}
   next: {delete: true}
+---
+# kwok looks after no pod unless it has a stage for nodes. The sandbox's own nodes are born
+# ready; this one is for a node that a user adds with kubectl.
+apiVersion: kwok.x-k8s.io/v1alpha1
+kind: Stage
+metadata: {name: register-node}
+spec:
+  resourceRef: {apiGroup: v1, kind: Node}
+  selector:
+    matchExpressions:
+      - {key: .status.conditions, operator: DoesNotExist}
+  next:
+    statusTemplate: |
+      conditions: [{type: Ready, status: "True", reason: KubeletReady}]
