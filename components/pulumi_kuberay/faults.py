@@ -1,0 +1,65 @@
+"""How the package tells a user about a mistake: the path, the value and the fix."""
+
+import difflib
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Final
+
+NO_VALUE: Final = object()
+_LONGEST_VALUE = 120
+
+
+@dataclass(frozen=True)
+class Fault:
+    """One thing wrong with the input. A warning is a fault that stops nothing."""
+
+    path: str
+    value: object
+    problem: str
+    fix: str
+    warning: bool = False
+
+    def under(self, prefix: str) -> "Fault":
+        """The same fault, seen from an enclosing key."""
+        return replace(self, path=".".join(part for part in (prefix, self.path) if part))
+
+    @property
+    def message(self) -> str:
+        value = "" if self.value is NO_VALUE else f"{show(self.value)} "
+        return f"{value}{self.problem}; {self.fix}"
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.message}" if self.path else self.message
+
+
+class KubeRayError(Exception):
+    """A failure whose message is complete, so that it needs no traceback."""
+
+
+class SpecError(KubeRayError, ValueError):
+    """Input that was refused, with every fault that was found."""
+
+    def __init__(self, faults: Iterable[Fault]) -> None:
+        self.faults = tuple({str(fault): fault for fault in faults}.values())
+        super().__init__(self.faults)
+
+    def __str__(self) -> str:
+        if len(self.faults) == 1:
+            return str(self.faults[0])
+        return "\n  ".join([f"{len(self.faults)} faults:", *map(str, self.faults)])
+
+
+def show(value: object) -> str:
+    """A value as the user would have written it, cut to fit a line."""
+    text = json.dumps(value, ensure_ascii=False, default=lambda other: f"<{type(other).__name__}>")
+    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
+
+
+def suggest(name: str, valid: Iterable[str]) -> str:
+    """The fix for a name that does not exist: the nearest valid one, or else all of them."""
+    by_lower_case = {choice.lower(): choice for choice in valid}
+    nearest = difflib.get_close_matches(name.lower(), by_lower_case, n=1)
+    if nearest:
+        return f"did you mean {by_lower_case[nearest[0]]}?"
+    return f"use one of {', '.join(by_lower_case.values())}"

@@ -1,0 +1,34 @@
+"""What a user declares, as frozen pydantic models that Python and the stack config share."""
+
+from .accelerators import AmdGpu, Capacity, CustomAccelerator, Gaudi, Neuron, NvidiaGpu, Tpu
+from .cluster import ClusterSpec
+from .env import ConfigSecret, SecretRef
+from .groups import HEAD, Head, WorkerGroup
+from .options import Auth, Autoscaler, FaultTolerance, GroupUpdate, HeadService, KubeRay, Queue, Update, Wait
+from .sizes import Size
+
+__all__ = [
+    "HEAD",
+    "AmdGpu",
+    "Auth",
+    "Autoscaler",
+    "Capacity",
+    "ClusterSpec",
+    "ConfigSecret",
+    "CustomAccelerator",
+    "FaultTolerance",
+    "Gaudi",
+    "GroupUpdate",
+    "Head",
+    "HeadService",
+    "KubeRay",
+    "Neuron",
+    "NvidiaGpu",
+    "Queue",
+    "SecretRef",
+    "Size",
+    "Tpu",
+    "Update",
+    "Wait",
+    "WorkerGroup",
+]

@@ -1,0 +1,133 @@
+"""The base of every model, and the translation between pydantic's errors and our faults."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NoReturn
+
+from pydantic import BaseModel, ConfigDict, ModelWrapValidatorHandler, ValidationError, model_validator
+from pydantic_core import ErrorDetails, InitErrorDetails, PydanticCustomError
+
+from ..faults import NO_VALUE, Fault, suggest
+
+Location = tuple[str | int, ...]
+
+
+class Model(BaseModel):
+    """Frozen and closed. Keys are snake_case, and camelCase reads the same."""
+
+    # Building on first use keeps the models that a program never touches out of its start-up time.
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True, defer_build=True)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _read_keys(cls, data: Any, handler: ModelWrapValidatorHandler[Any]) -> Any:
+        if not isinstance(data, Mapping):
+            return handler(data)
+        known: dict[str, Any] = {}
+        errors: list[InitErrorDetails] = []
+        fields = cls.model_fields
+        for key, value in data.items():
+            name = key if key in fields else snake_case(str(key))
+            if name not in fields:
+                # The value stays out of the message: under a misspelt key it may be a password.
+                errors.append(error_at((str(key),), NO_VALUE, "unknown key", suggest(name, fields)))
+            elif name in known:
+                errors.append(error_at((key,), NO_VALUE, f"{name} is given in two spellings", "keep one"))
+            else:
+                known[name] = value
+        try:
+            model = handler(known)
+        except ValidationError as error:
+            errors += (_restate(detail) for detail in error.errors())
+        if errors:
+            raise ValidationError.from_exception_data(cls.__name__, errors, hide_input=True)
+        return model
+
+
+def snake_case(name: str) -> str:
+    return re.sub(r"(?<=[a-z0-9])([A-Z])", r"_\1", name).lower()
+
+
+def refuse(value: object, problem: str, fix: str) -> NoReturn:
+    """Refuse a value from inside a validator."""
+    raise _custom(value, problem, fix)
+
+
+def refuse_all(model: object, faults: Iterable[Fault]) -> None:
+    """Refuse a model or a mapping from inside its validator, if there are any faults."""
+    errors = [error_at((fault.path,), fault.value, fault.problem, fault.fix) for fault in faults]
+    if errors:
+        raise ValidationError.from_exception_data(type(model).__name__, errors, hide_input=True)
+
+
+def error_at(location: Location, value: object, problem: str, fix: str) -> InitErrorDetails:
+    return {"type": _custom(value, problem, fix), "loc": location, "input": None}
+
+
+def fault_of(detail: ErrorDetails, data: object = None) -> Fault:
+    """One of pydantic's errors as a fault. With the input at hand, its path names the group."""
+    return Fault(path_of(detail["loc"], data), *_explain(detail))
+
+
+def path_of(location: Location, data: object) -> str:
+    path = ""
+    for step in location:
+        data = child(data, step)
+        if isinstance(step, int):
+            name = child(data, "name")
+            path += f"[{name if isinstance(name, str) and name else step}]"
+        elif step != "[key]":
+            path += f".{step}" if path else step
+    return path
+
+
+def child(data: object, step: str | int) -> object:
+    """What a step of an error's location leads to in the raw input, if anything."""
+    if isinstance(data, Mapping):
+        return next((value for key, value in data.items() if step in (key, snake_case(str(key)))), None)
+    if isinstance(data, Sequence) and isinstance(step, int) and step < len(data):
+        return data[step]
+    return getattr(data, step, None) if isinstance(data, BaseModel) and isinstance(step, str) else None
+
+
+def _custom(value: object, problem: str, fix: str) -> PydanticCustomError:
+    fault = Fault("", value, problem, fix)
+    return PydanticCustomError("invalid", "{message}", {"fault": fault, "message": fault.message})
+
+
+def _restate(detail: ErrorDetails) -> InitErrorDetails:
+    return error_at(detail["loc"], *_explain(detail))
+
+
+_EXPECTED = {
+    "bool": ("true or false", "write one of the two"),
+    "int": ("a whole number", "write one, such as 2"),
+    "float": ("a number", "write one, such as 0.5"),
+    "string": ("text", "quote it"),
+    "dict": ("a mapping", "write key: value pairs"),
+    "mapping": ("a mapping", "write key: value pairs"),
+    "model": ("a mapping", "write key: value pairs"),
+    "list": ("a list", "write it as [...]"),
+    "tuple": ("a list", "write it as [...]"),
+    "sequence": ("a list", "write it as [...]"),
+    "is": ("a list", "write it as [...]"),
+}
+
+
+def _explain(detail: ErrorDetails) -> tuple[object, str, str]:
+    kind, value, context = detail["type"], detail["input"], detail.get("ctx", {})
+    if fault := context.get("fault"):
+        return fault.value, fault.problem, fault.fix
+    if kind == "missing":
+        return NO_VALUE, "is required", "add it"
+    if kind == "literal_error":
+        return value, "is not a valid choice", suggest(str(value), re.findall("'(.*?)'", context["expected"]))
+    if kind == "greater_than_equal":
+        return value, "is too small", f"use {context['ge']} or more"
+    if kind == "less_than_equal":
+        return value, "is too large", f"use at most {context['le']}"
+    if expected := _EXPECTED.get(kind.partition("_")[0]):
+        # A misshapen collection may hold anything, a password included.
+        shown = NO_VALUE if isinstance(value, Mapping | list | tuple) else value
+        return shown, f"is not {expected[0]}", expected[1]
+    return value, "is not valid", detail["msg"].removeprefix("Value error, ")

@@ -1,0 +1,154 @@
+"""`ClusterSpec`: the whole of what a user declares."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+from pydantic import Field, ModelWrapValidatorHandler, ValidationInfo, field_validator, model_validator
+
+from ..accelerators import Hardware, Platform
+from ..faults import NO_VALUE
+from ..versions import Version, image_versions, parse_version
+from . import rules
+from .base import refuse, refuse_all
+from .groups import Head, PodDefaults, WorkerGroup
+from .options import (
+    Auth,
+    AuthSetting,
+    Autoscaler,
+    AutoscalerSetting,
+    FaultTolerance,
+    KubeRay,
+    Queue,
+    QueueSetting,
+    Update,
+    WaitSetting,
+)
+from .salvage import Salvage
+from .values import Annotations, KubeObject, Labels, LateNamespace, Text, VersionText
+
+
+class ClusterSpec(PodDefaults):
+    """A RayCluster, its companions, and how it is updated."""
+
+    name: Text | None = Field(None, description="The RayCluster's name. Default: the Pulumi resource's.")
+    namespace: LateNamespace | None = Field(None, description="Its namespace. Default: the provider's.")
+    create_namespace: bool = Field(False, description="Make the namespace. `destroy` leaves it.")
+    ray_version: VersionText | None = Field(
+        None, description="Ray's version, from which images derive. Default: the one in the head image's tag."
+    )
+    python_version: VersionText | None = Field(
+        None, description="Python's version in derived images, 3.9 to 3.14. Default: that of Ray's plain tag."
+    )
+    platform: Platform | None = Field(None, description="Whose node labels to use. Required with accelerators.")
+    kuberay: KubeRay = Field(default_factory=KubeRay, description="The operator that this is written for.")
+    labels: Labels = Field({}, description="Labels of the RayCluster. They do not reach the pods.")
+    annotations: Annotations = Field({}, description="Annotations of the RayCluster.")
+    head: Head = Field(default_factory=Head, description="The head.")
+    worker_groups: Sequence[WorkerGroup] | None = Field(None, description="The groups, each with its own name.")
+    workers: WorkerGroup | None = Field(None, description="Shorthand for a list of one group.")
+    autoscaler: AutoscalerSetting = Field(False, description="`true`, `false`, or the autoscaler's options.")
+    auth: AuthSetting | None = Field(None, description="`token` (default), `disabled`, or `{mode, secret_name}`.")
+    fault_tolerance: FaultTolerance | None = Field(None, description="GCS fault tolerance, through Redis.")
+    queue: QueueSetting | None = Field(None, description="Kueue's LocalQueue: a name, or a mapping with `name`.")
+    suspend: bool | None = Field(None, description="Stop every pod and keep the RayCluster.")
+    update: Update = Field(default_factory=Update, description="How changes reach running pods.")
+    wait: WaitSetting = Field(True, description="`{timeout_seconds}`, or `false` to skip the last wait.")
+    adopt: bool = Field(False, description="Take over an existing RayCluster of this name.")
+    defaults: bool = Field(True, description="`false` renders only what is written here, as `import` needs.")
+    raw_spec: KubeObject = Field(
+        {}, description="Escape hatch: merged last over the RayCluster's `spec`, groups by `groupName`."
+    )
+
+    @field_validator("ray_version")
+    @classmethod
+    def _fits_a_tag(cls, version: str | None) -> str | None:
+        if version is not None and not re.fullmatch(r"\d+\.\d+\.\d+[\w.-]*|nightly[\w.-]*", version):
+            refuse(version, "is not a version of Ray", 'write all three parts, as in "2.61.0"')
+        return version
+
+    @field_validator("python_version")
+    @classmethod
+    def _has_images(cls, version: str | None) -> str | None:
+        if version is not None and not re.fullmatch(r"3\.(9|1[0-4])", version):
+            refuse(version, "is not a Python that Ray publishes images for", 'write "3.9" to "3.14"')
+        return version
+
+    @field_validator("worker_groups")
+    @classmethod
+    def _not_empty(cls, groups: Sequence[WorkerGroup] | None) -> Sequence[WorkerGroup] | None:
+        if groups is not None and not groups:
+            refuse(NO_VALUE, "is empty", "add a group, or remove the key for a head-only cluster")
+        return groups
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _all_faults_at_once(
+        cls, data: Any, handler: ModelWrapValidatorHandler[Self], info: ValidationInfo
+    ) -> Self:
+        if isinstance(info.context, Salvage) or not isinstance(data, Mapping):
+            return handler(data)
+        salvage = Salvage()
+        # Inside __init__ the handler fills the instance under construction, so it runs just once.
+        try:
+            spec = handler(data)
+        except ValueError:
+            rest = salvage.read(cls, data)
+            refuse_all(cls.model_construct(), salvage.errors(rules.check(rest) if rest else ()))
+            raise
+        refuse_all(spec, salvage.errors(rules.check(spec)))
+        return spec
+
+    @classmethod
+    def from_manifest(cls, manifest: Mapping[str, Any] | Sequence[Mapping[str, Any]] | str) -> "ClusterSpec":
+        """The spec that renders a RayCluster: given as a mapping, among other objects, or as YAML text.
+
+        What could not be carried over is reported through `warnings.warn`.
+        """
+        from ..importer import spec_from_manifest  # The one import against the flow of data, hence late.
+
+        return spec_from_manifest(manifest)
+
+    @property
+    def groups(self) -> Sequence[WorkerGroup]:
+        """The worker groups, in whichever way they were written."""
+        return self.worker_groups or ((self.workers,) if self.workers else ())
+
+    @property
+    def autoscaler_options(self) -> Autoscaler | None:
+        if isinstance(self.autoscaler, Autoscaler):
+            return self.autoscaler
+        return Autoscaler() if self.autoscaler else None
+
+    @property
+    def auth_options(self) -> Auth | None:
+        if self.auth is None:
+            return Auth() if self.defaults else None
+        return self.auth if isinstance(self.auth, Auth) else Auth.model_validate({"mode": self.auth})
+
+    @property
+    def queue_options(self) -> Queue | None:
+        if self.queue is None or isinstance(self.queue, Queue):
+            return self.queue
+        return Queue.model_validate({"name": self.queue})
+
+    @property
+    def ray_release(self) -> Version | None:
+        """Ray's version as declared, or else as the head's image names it."""
+        image = self.image if self.head.image is None else self.head.image
+        if self.ray_version is None and isinstance(image, str):
+            return image_versions(image)[0]
+        return parse_version(self.ray_version)
+
+    def path_of(self, group: WorkerGroup) -> str:
+        return f"worker_groups[{group.name}]" if self.worker_groups else "workers"
+
+    def hardware_of(self, group: WorkerGroup) -> Hardware | None:
+        if group.accelerator is None:
+            return None
+        return group.accelerator.hardware(
+            platform=self.platform or "generic",
+            ray_version=self.ray_release,
+            hosts=group.num_of_hosts,
+            autoscaled=bool(self.autoscaler),
+        )

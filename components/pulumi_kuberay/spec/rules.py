@@ -1,0 +1,100 @@
+"""Rules across the fields of a spec. Those that an escape hatch could break too are in `manifest.rules`."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from ..accelerators import capacity_placement
+from ..faults import NO_VALUE, Fault, suggest
+from ..names import dns_label_problem, service_name_problem
+from ..versions import dotted
+from .groups import HEAD, WorkerGroup
+
+if TYPE_CHECKING:
+    from .cluster import ClusterSpec
+
+MOST_GROUPS = 500
+
+
+def check(spec: "ClusterSpec") -> Iterator[Fault]:
+    if spec.name is not None:
+        yield from check_cluster_name(spec.name)
+    if spec.create_namespace and spec.namespace is None:
+        yield Fault("create_namespace", True, "has no namespace to make", "add namespace")
+    if spec.ray_version is None and spec.image is None and spec.head.image is None and not spec.raw_spec:
+        if not spec.head.pod_template:
+            yield Fault("ray_version", NO_VALUE, "is required", 'add it, as in "2.61.0", or give an image')
+    yield from _auth(spec)
+    yield from _group_list(spec)
+    for group in spec.groups:
+        yield from (fault.under(spec.path_of(group)) for fault in _group(spec, group))
+
+
+def check_cluster_name(name: str) -> Iterator[Fault]:
+    if problem := service_name_problem(name, longest=53):
+        yield Fault("name", name, *problem)
+
+
+def check_group_name(name: str) -> Iterator[Fault]:
+    if name.lower() in (HEAD, "headgroup"):
+        yield Fault("name", name, "is reserved for the head", "choose another name")
+    # KubeRay lower-cases the name for its pods, and dots pass there too.
+    elif problem := dns_label_problem(name.lower().replace(".", "-")):
+        yield Fault("name", name, *problem)
+
+
+def _auth(spec: "ClusterSpec") -> Iterator[Fault]:
+    auth, ray = spec.auth_options, spec.ray_release
+    if auth is None or auth.mode != "token":
+        return
+    default = "" if spec.auth else "is the default, and "
+    fix = "upgrade, or write auth: disabled"
+    if spec.kuberay.release < (1, 5, 1):
+        yield Fault("auth", "token", f"{default}needs KubeRay 1.5.1, not {spec.kuberay.version}", fix)
+    elif auth.secret_name is not None and spec.kuberay.release < (1, 6, 0):
+        problem = f"needs KubeRay 1.6.0, not {spec.kuberay.version}"
+        yield Fault("auth.secret_name", auth.secret_name, problem, "upgrade, or let KubeRay make the Secret")
+    if ray is not None and ray < (2, 52, 0):
+        yield Fault("auth", "token", f"{default}needs Ray 2.52.0, not {dotted(ray)}", fix)
+
+
+def _group_list(spec: "ClusterSpec") -> Iterator[Fault]:
+    if spec.workers is not None and spec.worker_groups is not None:
+        yield Fault("workers", NO_VALUE, "is given beside worker_groups", "move it into that list")
+    if len(spec.groups) > MOST_GROUPS:
+        yield Fault("worker_groups", len(spec.groups), "groups are too many", f"use at most {MOST_GROUPS}")
+    for name, uses in Counter(group.name for group in spec.groups).items():
+        if uses > 1:
+            problem = f"is a duplicate: {uses} groups have it"
+            yield Fault(f"worker_groups[{name}].name", name, problem, "give each group its own name")
+    needy = next((group for group in spec.groups if group.accelerator or group.capacity), None)
+    if needy and spec.platform is None and spec.defaults:
+        problem = f"is required to find nodes for {spec.path_of(needy)}"
+        yield Fault("platform", NO_VALUE, problem, "add gke, eks, eks-karpenter, eks-auto, aks or generic")
+    if not isinstance(spec.update.allow, str):
+        known = [HEAD, *(group.name for group in spec.groups)]
+        for name in spec.update.allow:
+            # Only a warning: the name of a group that is being removed belongs here too.
+            if name not in (*known, "workers", "all"):
+                yield Fault("update.allow", name, "is no group of this spec", suggest(name, known), warning=True)
+
+
+def _group(spec: "ClusterSpec", group: WorkerGroup) -> Iterator[Fault]:
+    yield from check_group_name(group.name)
+    if hardware := spec.hardware_of(group):
+        if spec.defaults and spec.platform:
+            yield from hardware.faults
+        else:
+            yield from (fault for fault in hardware.faults if fault.path == "num_of_hosts")
+        if hardware.multislice and group.counts.minimum != group.counts.maximum:
+            problem = "spans a fixed number of slices"
+            yield Fault("accelerator.multislice", True, problem, "give replicas alone, without bounds")
+    if group.capacity and not spec.defaults:
+        problem = "adds no selector under defaults: false"
+        yield Fault("capacity", group.capacity.type, problem, "write node_selector, or remove defaults: false")
+    elif group.capacity and spec.platform:
+        yield from capacity_placement(spec.platform, group.capacity.type, group.capacity.name)[1]
+    if spec.defaults and not spec.autoscaler and group.counts.minimum != group.counts.maximum:
+        problem = f"has no effect without the autoscaler, so the group stays at {group.counts.replicas}"
+        fix = "add autoscaler: true, or give replicas alone"
+        yield Fault("max_replicas", group.max_replicas, problem, fix, warning=True)

@@ -1,0 +1,83 @@
+"""CPU, memory and extended resources."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any, Self
+
+from pydantic import AfterValidator, Field, PlainValidator, model_validator
+
+from ..faults import NO_VALUE, Fault
+from ..quantity import parse_quantity, quantity_problem
+from .base import Model, refuse, refuse_all
+from .values import LabelKey, Respelt
+
+
+def _read_amount(value: object) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        refuse(value if isinstance(value, bool) else NO_VALUE, "is not an amount", "write one, as in 2 or 4Gi")
+    if isinstance(value, Respelt) and parse_quantity(value.text) != value:
+        refuse(value.text, f"was read as the number {int(value)}", "write it in plain digits")
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+Amount = Annotated[str | int | float, PlainValidator(_read_amount, json_schema_input_type=str | float)]
+
+
+class Size(Model):
+    """A request and a limit that differ. Either may be left out."""
+
+    request: Amount | None = Field(None, description="What the scheduler reserves.")
+    limit: Amount | None = Field(None, description="What the pod may use, and what Ray takes it to have.")
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.request is None and self.limit is None:
+            refuse(NO_VALUE, "is empty", "give a request, a limit or both")
+        request, limit = parse_quantity(self.request), parse_quantity(self.limit)
+        if request is not None and limit is not None and request > limit:
+            refuse(self.request, f"is a request above its limit of {self.limit}", "lower it or raise the limit")
+        return self
+
+
+def _size_of(resource: str) -> PlainValidator:
+    def read(value: object) -> Size | str:
+        if isinstance(value, Mapping | Size):
+            size = Size.model_validate(value)
+            given = {key: amount for key, amount in size if amount is not None}
+            refuse_all(size, _faults(given, dict.fromkeys(given, resource)))
+            return size
+        amount = _read_amount(value)
+        if problem := quantity_problem(resource, amount):
+            refuse(value, *problem)
+        return amount
+
+    return PlainValidator(read, json_schema_input_type=str | float | Size)
+
+
+def _faults(amounts: Mapping[str, object], resources: Mapping[str, str]) -> list[Fault]:
+    problems = {key: quantity_problem(resources[key], amount) for key, amount in amounts.items()}
+    return [Fault(key, amounts[key], *problem) for key, problem in problems.items() if problem]
+
+
+def _read_resource_name(name: str) -> str:
+    if name in ("cpu", "memory"):
+        refuse(name, "is not an extended resource", f"use the key {name} beside extended_resources")
+    if "/" not in name and name != "ephemeral-storage" and not name.startswith("hugepages-"):
+        refuse(name, "is not an extended resource", "name it with its domain, as in nvidia.com/gpu")
+    return name
+
+
+def _read_extended(amounts: Mapping[str, object]) -> Mapping[str, object]:
+    refuse_all(amounts, _faults(amounts, {name: name for name in amounts}))
+    return amounts
+
+
+if TYPE_CHECKING:
+    Cpu = str | int | float | Size | Mapping[str, Any]
+    Memory = Cpu
+else:
+    Cpu = Annotated[Any, _size_of("cpu")]
+    Memory = Annotated[Any, _size_of("memory")]
+
+ExtendedResources = Annotated[
+    Mapping[Annotated[LabelKey, AfterValidator(_read_resource_name)], Amount], AfterValidator(_read_extended)
+]
