@@ -1,0 +1,8 @@
+"""Stack files and manifests: read as Pulumi and kubectl read them, and written so that both agree."""
+
+from .delivered import as_written
+from .stack import StackFile, read_stack
+from .tree import read_documents
+from .writing import dump, dump_all
+
+__all__ = ["StackFile", "as_written", "dump", "dump_all", "read_documents", "read_stack"]

@@ -1,0 +1,85 @@
+"""From text to parser events, with syntax errors put in the user's terms."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import NoReturn
+
+import yaml
+
+from .text import refuse
+
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_JSON_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[][{}\n]|[^][{}\s,:]+')
+_SPACE = re.compile(r"[ \t\n]*")
+
+# What a line that does not parse often turns out to be.
+_SUSPECTS = {
+    r"^[ -]*\t": ("is indented with a tab", "YAML takes only spaces there"),
+    r"^ *[\xa0\u2000-\u200b\u3000]": ("is indented with a no-break or wide space", "use plain spaces"),
+    r"^(<{7}|={7}|>{7})": ("is a merge conflict marker", "resolve the conflict"),
+    r"^```": ("is a Markdown fence", "keep only the YAML"),
+    r"^[^#]*\{\{": ("holds a template", "render it first, for instance with `helm template`"),
+}
+
+
+def parse(text: str) -> Iterator[tuple[yaml.Event, int]]:
+    """Each event with its line. Events come one by one, so a limit stops the parser at once."""
+    if _is_json(text):
+        yield from _parse_json(text)
+        return
+    try:
+        for event in yaml.parse(text, _LOADER):
+            yield event, event.start_mark.line + 1 if event.start_mark else 0
+    except yaml.MarkedYAMLError as error:
+        _explain(error, text.split("\n"))
+
+
+def _is_json(text: str) -> bool:
+    """JSON is nearly YAML, but for tabs, long keys and the way it escapes emoji."""
+    decoder, end = json.JSONDecoder(), 0
+    try:
+        while (space := _SPACE.match(text, end)) and space.end() < len(text):
+            if text[space.end()] not in "[{":
+                return False
+            _, end = decoder.raw_decode(text, space.end())
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _parse_json(text: str) -> Iterator[tuple[yaml.Event, int]]:
+    line = 1
+    for match in _JSON_TOKEN.finditer(text):
+        match token := match[0]:
+            case "\n":
+                line += 1
+            case "{":
+                yield yaml.MappingStartEvent(None, None, True), line
+            case "[":
+                yield yaml.SequenceStartEvent(None, None, True), line
+            case "}" | "]":
+                yield yaml.CollectionEndEvent(), line
+            case _ if token[0] == '"':
+                value = json.loads(token)
+                if re.search("[\ud800-\udfff]", value):
+                    refuse(line, "escapes half of a character", "write the character itself")
+                yield yaml.ScalarEvent(None, None, (False, True), value, style='"'), line
+            case _:
+                yield yaml.ScalarEvent(None, None, (True, False), token), line
+
+
+def _explain(error: yaml.MarkedYAMLError, lines: list[str]) -> NoReturn:
+    """PyYAML's own message quotes the line, which may hold a password."""
+    marks = [mark for mark in (error.problem_mark, error.context_mark) if mark]
+    numbers = [min(mark.line + 1, len(lines)) for mark in marks]
+    for number in numbers:
+        for pattern, (problem, fix) in _SUSPECTS.items():
+            if re.match(pattern, lines[number - 1]):
+                refuse(number, problem, fix)
+    start = f", {error.context} from line {numbers[-1]}" if len(set(numbers)) > 1 else ""
+    refuse(
+        numbers[0],
+        f"is not valid YAML or JSON ({error.problem}{start})",
+        "check the indentation, the brackets and the quotes",
+    )
