@@ -9,6 +9,10 @@ import yaml
 
 from .text import refuse
 
+MAX_DEPTH = 64
+TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep", "flatten it"
+QUESTION_MARK = "has an unquoted ? inside [...] or {...}, which Pulumi and kubectl refuse", "quote it"
+
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _JSON_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[][{}\n]|[^][{}\s,:]+')
 _SPACE = re.compile(r"[ \t\n]*")
@@ -73,6 +77,10 @@ def _explain(error: yaml.MarkedYAMLError, lines: list[str]) -> NoReturn:
     """PyYAML's own message quotes the line, which may hold a password."""
     marks = [mark for mark in (error.problem_mark, error.context_mark) if mark]
     numbers = [min(mark.line + 1, len(lines)) for mark in marks]
+    # Some builds of the parser get to these two before we do.
+    for symptom, refusal in (("nesting depth", TOO_DEEP), ("got '?'", QUESTION_MARK)):
+        if symptom in str(error.problem):
+            refuse(numbers[0], *refusal)
     for number in numbers:
         for pattern, (problem, fix) in _SUSPECTS.items():
             if re.match(pattern, lines[number - 1]):

@@ -9,11 +9,10 @@ import yaml
 
 from ..faults import show
 from ..spec.values import Respelt
-from .events import parse
+from .events import MAX_DEPTH, QUESTION_MARK, TOO_DEEP, parse
 from .scalars import KUBECTL, PULUMI, Date, Dialect, Scalar
 from .text import MAX_BYTES, read_text, refuse
 
-MAX_DEPTH = 64
 _NODE_WEIGHT = 16
 _CORE = "tag:yaml.org,2002:"
 _SCALAR_TAGS = {"int": (int,), "float": (int, float), "bool": (bool,), "null": (type(None),)}
@@ -90,9 +89,7 @@ class _Composer:
 
     def _scalar(self, event: yaml.ScalarEvent, line: int, in_flow: bool) -> Scalar:
         if in_flow and not event.style and "?" in event.value:
-            refuse(
-                line, "has an unquoted ? inside [...] or {...}, which Pulumi and kubectl refuse", "quote it"
-            )
+            refuse(line, *QUESTION_MARK)
         tag = (event.tag or "").removeprefix(_CORE)
         if tag in ("str", "!", "merge") or (event.style and not tag):
             return event.value
@@ -153,4 +150,4 @@ def _merged(node: Node) -> dict[str, Node]:
 
 def _check_depth(depth: int, line: int) -> None:
     if depth > MAX_DEPTH:
-        refuse(line, f"is nested more than {MAX_DEPTH} levels deep", "flatten it")
+        refuse(line, *TOO_DEEP)
