@@ -66,7 +66,9 @@ def checked(check: Callable[[str], names.Problem]) -> Callable[[object], str]:
 
 
 def _or_output(read: Callable[[object], str]) -> PlainValidator:
-    return PlainValidator(lambda value: value if is_output(value) else read(value), json_schema_input_type=str)
+    return PlainValidator(
+        lambda value: value if is_output(value) else read(value), json_schema_input_type=str | int
+    )
 
 
 def _word_problem(text: str) -> names.Problem:
@@ -95,9 +97,11 @@ PositiveCount = Annotated[int, Field(ge=1, le=2**31 - 1), BeforeValidator(_read_
 VersionText = Annotated[str, BeforeValidator(_read_version)]
 Text = Annotated[str, PlainValidator(read_text, json_schema_input_type=str | int)]
 Word = Annotated[str, PlainValidator(checked(_word_problem), json_schema_input_type=str | int)]
-ObjectName = Annotated[str, PlainValidator(_read_object_name, json_schema_input_type=str)]
+ObjectName = Annotated[str, PlainValidator(_read_object_name, json_schema_input_type=str | int)]
 LabelKey = Annotated[str, AfterValidator(checked(names.label_key_problem))]
-LabelValue = Annotated[str, PlainValidator(checked(names.label_value_problem), json_schema_input_type=str | int)]
+LabelValue = Annotated[
+    str, PlainValidator(checked(names.label_value_problem), json_schema_input_type=str | int)
+]
 Labels = Mapping[LabelKey, LabelValue]
 Annotations = Mapping[LabelKey, Text]
 
