@@ -1,0 +1,98 @@
+"""The JSON Schema of the config, for editors: the models' own, widened to every spelling that they read."""
+
+import re
+from typing import Any
+
+from pydantic.json_schema import GenerateJsonSchema
+
+from .cluster import ClusterSpec
+
+Schema = dict[str, Any]
+
+_DIALECT = GenerateJsonSchema.schema_dialect
+_STACK_KEYS = ("config", "encryptionsalt", "encryptedkey", "secretsprovider", "environment")
+# Any project's `cluster`, but not the provider's, which names a cluster in the kubeconfig.
+_CLUSTER_KEY = r"^(?!kubernetes:)([^:]+:(config:)?)?cluster$"
+
+
+def cluster_schema() -> Schema:
+    """The schema of the `cluster` mapping."""
+    return {"$schema": _DIALECT, "title": "pulumi-kuberay cluster", **_cluster(), "$defs": _definitions()}
+
+
+def stack_schema() -> Schema:
+    """The schema of a stack file with a `<project>:cluster` key, or of the bare mapping."""
+    as_json = {"type": "string", "pattern": r"^\s*\{"}
+    config = {
+        "type": ["object", "null"],
+        "patternProperties": {_CLUSTER_KEY: {"anyOf": [_cluster(), as_json]}},
+    }
+    return {
+        "$schema": _DIALECT,
+        "title": "pulumi-kuberay stack",
+        "type": "object",
+        "if": {"anyOf": [{"required": [key]} for key in _STACK_KEYS]},
+        "then": {
+            "properties": dict.fromkeys(_STACK_KEYS, True) | {"config": config},
+            "additionalProperties": False,
+        },
+        "else": _cluster(),
+        "$defs": _definitions(),
+    }
+
+
+def _cluster() -> Schema:
+    return {"$ref": f"#/$defs/{ClusterSpec.__name__}"}
+
+
+def _definitions() -> Schema:
+    root = ClusterSpec.model_json_schema()
+    models = {ClusterSpec.__name__: root, **root.pop("$defs")}
+    return {name: _widen(model, f"#/$defs/{name}") for name, model in models.items()}
+
+
+def _widen(schema: Schema, pointer: str) -> Schema:
+    wide = {key: value for key, value in schema.items() if key != "title" and value is not None}
+    for key in ("items", "additionalProperties"):
+        if isinstance(wide.get(key), dict):
+            wide[key] = _widen(wide[key], f"{pointer}/{key}")
+    if "anyOf" in wide:
+        choices = wide["anyOf"]
+        if not any(choice.get("type") == "string" and "enum" not in choice for choice in choices):
+            choices = [_widen(choice, f"{pointer}/anyOf/{index}") for index, choice in enumerate(choices)]
+        return wide | {"anyOf": choices}
+    if "properties" in wide:
+        return _with_camel_case(wide, pointer)
+    # `pulumi config set` may store a number or a boolean as text, and to Pulumi `yes` is text.
+    match wide:
+        case {"type": "integer"}:
+            return wide | {"type": ["integer", "string"], "pattern": r"^\d+$"}
+        case {"type": "boolean"}:
+            words = _any_case("true|false|yes|no|on|off")
+            return wide | {"type": ["boolean", "string"], "pattern": words}
+        case {"const": str(kind), **rest}:
+            return rest | {"anyOf": [{"const": kind}, {"pattern": _any_case(kind)}]}
+    return wide
+
+
+def _with_camel_case(model: Schema, pointer: str) -> Schema:
+    """As patterns, the camelCase keys are checked without being offered for completion."""
+    fields = {key: f"{pointer}/properties/{key}" for key in model["properties"]}
+    wide = model | {"properties": {key: _widen(model["properties"][key], at) for key, at in fields.items()}}
+    if aliases := {f"^{_camel_case(key)}$": {"$ref": at} for key, at in fields.items() if "_" in key}:
+        wide["patternProperties"] = aliases
+    if two_ways := [key for key in model.get("required", ()) if "_" in key]:
+        wide["required"] = [key for key in model["required"] if key not in two_ways]
+        wide["allOf"] = [
+            {"anyOf": [{"required": [key]}, {"required": [_camel_case(key)]}]} for key in two_ways
+        ]
+    return wide
+
+
+def _camel_case(key: str) -> str:
+    return re.sub("_(.)", lambda match: match[1].upper(), key)
+
+
+def _any_case(words: str) -> str:
+    """JSON Schema's patterns have no flag for this."""
+    return "^({})$".format(re.sub("[a-z]", lambda match: f"[{match[0]}{match[0].upper()}]", words))
