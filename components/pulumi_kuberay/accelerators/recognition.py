@@ -45,7 +45,9 @@ def chip_name(resource: str, node_selector: Mapping[str, str], ray_resource_name
         return ray_type or ("GPU" if resource.endswith("gpu") else resource)
     selected = _selected(vendor, _asked_labels(node_selector, ()))
     chip = selected[0] if selected else _of_ray_type(vendor, ray_type)
-    name, mig = chip.name if chip else vendor.noun, _mig_profile(resource, node_selector)
+    # NVIDIA's Ray types are the models' own names.
+    name = chip.name if chip else (vendor is NVIDIA and ray_type) or vendor.noun
+    mig = _mig_profile(resource, node_selector)
     return f"{name} {mig}" if mig else name
 
 
@@ -123,9 +125,9 @@ def _ray_type(names: Iterable[str]) -> str | None:
 
 
 def _of_ray_type(vendor: Vendor, ray_type: str | None) -> Chip | None:
-    """The chip that a Ray type names, or its plain variant. Neuron's and Gaudi's name only the vendor."""
+    """The chip that a Ray type names, unless several share it, as both A100s and all of Neuron do."""
     chips = [chip for chip in chips_of(vendor) if chip.ray_type == ray_type]
-    return chips[0] if len(chips) == 1 else next((chip for chip in chips if chip.name == ray_type), None)
+    return chips[0] if len(chips) == 1 else None
 
 
 def _asked_labels(selector: Mapping[str, str], affinity: Iterable[Mapping[str, Any]]) -> dict[str, set[str]]:
