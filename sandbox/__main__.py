@@ -9,6 +9,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import asdict, fields
 from pathlib import Path
+from typing import Any
 
 from sandbox.box import Sandbox
 from sandbox.cache import say
@@ -44,7 +45,7 @@ def parser() -> argparse.ArgumentParser:
     return root
 
 
-def chosen_options(args: argparse.Namespace) -> dict[str, object]:
+def chosen_options(args: argparse.Namespace) -> dict[str, Any]:
     chosen = {field.name: getattr(args, field.name) for field in fields(Options) if field.name in args}
     if "multi_host_indexing" in chosen:
         chosen["multi_host_indexing"] = chosen["multi_host_indexing"] == "on"

@@ -53,9 +53,9 @@ class Api:
     def get(self, path: str) -> Object:
         return self.request("GET", path)
 
-    def answers(self, path: str) -> bool:
+    def answers(self, path: str, method: str = "GET", body: object = None) -> bool:
         try:
-            with self._open("GET", path):
+            with self._open(method, path, body):
                 return True
         except FAILURES:
             return False

@@ -10,9 +10,10 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-from sandbox import cache, clients, dra, nodes, programs, services
+from sandbox import cache, clients, dra, kueue, nodes, programs, services
 from sandbox.api import Api, Object, path_of
 from sandbox.errors import SandboxError
+from sandbox.realray import network
 from sandbox.state import USERS, Options, Settings, State, free_ports, is_free
 
 
@@ -50,7 +51,7 @@ class Sandbox:
     @property
     def env(self) -> dict[str, str]:
         """Variables to lay over `os.environ`, so that `pulumi` and `kubectl` use this sandbox."""
-        return clients.environment(self.state)
+        return clients.environment(self.state, self.options)
 
     @property
     def kubeconfig(self) -> Path:
@@ -90,6 +91,8 @@ class Sandbox:
 
     def up(self) -> None:
         """Start whatever is not running. What the cluster held before a kill or a reboot is kept."""
+        if self.options.real_ray:
+            network.require_support()
         pulumi, provider = self.build()
         with cache.locked(self.state.directory / "lock", "starting or stopping this sandbox"):
             self._settle()
@@ -153,7 +156,12 @@ class Sandbox:
 
     def command(self, argv: Sequence[str | Path]) -> list[str]:
         """`argv`, wrapped so that it runs where the cluster's names and addresses resolve."""
-        return [str(arg) for arg in argv]
+        words = [str(word) for word in argv]
+        if not self.options.real_ray:
+            return words
+        if not (pid := self.state.daemon("kubelet").pid):
+            raise SandboxError(f"The sandbox in {self.state.directory} is not running.")
+        return network.enter(pid, words)
 
     def _settle(self) -> None:
         """Bring the saved settings in line with the options, and with the ports that are free today."""
@@ -177,6 +185,10 @@ class Sandbox:
 
     def _provision(self) -> None:
         self._install([*self._kuberay_crds(), dra.crd()])
+        if self.options.kueue:
+            self._install(list(kueue.crds(self.state)))
+            for obj in kueue.objects(self.state):
+                self.api.apply(obj)
         hosts = nodes.standard()
         self.api.create_missing([*hosts, *dra.devices(hosts)])
         self.state.provisioned.touch()
@@ -216,6 +228,8 @@ class Sandbox:
                 lambda: self.state.key.exists() and self.api.answers("/readyz")
             )
             clients.write_kubeconfig(self.state)
+        if "kueue" in stopped:
+            self.state.daemon("kueue").wait_until(partial(kueue.is_serving, self.state))
 
     def _stop_all(self) -> None:
         for record in self.state.pids.glob("*"):

@@ -22,6 +22,10 @@ def say(message: str) -> None:
     sys.stderr.write(f"sandbox: {message}\n")
 
 
+def cache_home() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute()
+
+
 @contextmanager
 def locked(path: Path, purpose: str) -> Iterator[None]:
     """Hold an exclusive lock, which the kernel releases however this process ends."""
@@ -87,8 +91,7 @@ class Package:
 
     @property
     def path(self) -> Path:
-        home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        return home.absolute() / "pulumi-kuberay" / str(self)
+        return cache_home() / "pulumi-kuberay" / str(self)
 
     @property
     def bin(self) -> Path:

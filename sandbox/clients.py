@@ -7,7 +7,7 @@ from importlib import metadata
 from pathlib import Path
 
 from sandbox import programs
-from sandbox.state import ADMIN, State
+from sandbox.state import ADMIN, Options, State
 
 
 def write_kubeconfig(state: State, user: str = ADMIN) -> Path:
@@ -44,12 +44,13 @@ def link_programs(state: State, pulumi: Path, provider: Path) -> None:
             link.symlink_to(target)
 
 
-def environment(state: State) -> dict[str, str]:
-    inherited = [folder for folder in os.get_exec_path() if folder != str(state.bin)]
+def environment(state: State, options: Options) -> dict[str, str]:
+    # Ray's folder goes last, so that its `python` hides no other.
+    path = [str(state.bin), *os.get_exec_path(), *([str(programs.RAY.bin)] if options.real_ray else [])]
     return {
         "KUBECONFIG": str(state.kubeconfig),
         "KUBECACHEDIR": str(state.root / "kubectl"),
-        "PATH": os.pathsep.join([str(state.bin), *inherited]),
+        "PATH": os.pathsep.join(dict.fromkeys(path)),
         "PULUMI_BACKEND_URL": f"file://{state.root / 'backend'}",
         "PULUMI_CONFIG_PASSPHRASE": "sandbox",
         "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",

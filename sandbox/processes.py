@@ -51,7 +51,7 @@ class Daemon:
             (os.POSIX_SPAWN_OPEN, 1, str(self.log), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600),
             (os.POSIX_SPAWN_DUP2, 1, 2),
         ]
-        pid = os.posix_spawnp(argv[0], list(argv), env, file_actions=streams, setsid=True)
+        pid = os.posix_spawnp(argv[0], tuple(argv), env, file_actions=streams, setsid=True)
         self.record.write_text(f"{pid} {identity(pid)}")
 
     def stop(self) -> None:

@@ -2,10 +2,12 @@
 
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from sandbox import programs
+from sandbox import kueue, programs
+from sandbox.cache import cache_home
+from sandbox.realray import network
 from sandbox.state import ADMIN, Options, State
 
 DATA = Path(__file__).parent / "data"
@@ -24,9 +26,13 @@ def _flags(**values: object) -> list[str]:
 
 
 def _python(module: str, state: State) -> Service:
-    env = {"PYTHONPATH": str(Path(__file__).parent.parent), "PYTHONUNBUFFERED": "1"}
+    env = {
+        "PYTHONPATH": str(Path(__file__).parent.parent),
+        "PYTHONUNBUFFERED": "1",
+        "XDG_CACHE_HOME": str(cache_home()),
+    }
     script = f"import sys, {module}; {module}.main(sys.argv[1])"
-    return Service([sys.executable, "-P", "-c", script, state.directory], env, ready_line="ready")
+    return Service([sys.executable, "-P", "-c", script, state.directory], env, ready_line="ready\n")
 
 
 def etcd(state: State) -> Service:
@@ -97,6 +103,10 @@ def controller_manager(state: State) -> Service:
         kube_api_qps=QPS,
         kube_api_burst=QPS,
     )
+    if state.load().options.real_ray:  # a pod's service account volume holds the CA
+        flags += _flags(
+            controllers="root-ca-certificate-publisher-controller", root_ca_file=state.certificate
+        )
     return Service([programs.KUBERNETES.bin / "kube-controller-manager", *flags])
 
 
@@ -145,16 +155,33 @@ def dra_driver(state: State) -> Service:
     return _python("sandbox.dra", state)
 
 
+def kueue_controller(state: State) -> Service:
+    flags = _flags(config=state.write("kueue.json", kueue.configuration(state, QPS)))
+    return Service([programs.KUEUE.bin / "kueue", *flags], {"KUBECONFIG": str(state.kubeconfig)})
+
+
+def relay(state: State) -> Service:
+    return _python("sandbox.realray.relay", state)
+
+
+def kubelet(state: State) -> Service:
+    inner = _python("sandbox.realray.kubelet", state)
+    return replace(inner, argv=[*network.ISOLATE, *inner.argv], env=inner.env | {"PATH": network.SYSTEM_PATH})
+
+
 Definition = Callable[[State], Service]
 STORAGE: dict[str, Definition] = {"etcd": etcd, "apiserver": apiserver}
 
 
 def controllers(options: Options) -> dict[str, Definition]:
     """The API server's clients, which may start in any order once the CRDs are in."""
-    return {
+    chosen: dict[str, Definition] = {
         "controller-manager": controller_manager,
         "scheduler": scheduler,
         "operator": operator,
         "dra-driver": dra_driver,
-        "kwok": kwok,
     }
+    chosen |= {"relay": relay, "kubelet": kubelet} if options.real_ray else {"kwok": kwok}
+    if options.kueue:
+        chosen["kueue"] = kueue_controller
+    return chosen

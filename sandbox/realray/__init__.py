@@ -1,0 +1,1 @@
+"""Pods as real processes, inside a network namespace that has no route out."""
