@@ -1,0 +1,48 @@
+"""What the owner of an imported cluster should know. A note stops nothing."""
+
+import re
+from collections.abc import Iterator
+
+from ...faults import NO_VALUE, Fault
+from ..objects import Json, dig, sections_of
+from .search import address
+
+_SECRET_VARIABLES = ("REDIS_PASSWORD", "RAY_AUTH_TOKEN")
+
+
+def note(path: str, problem: str, fix: str, value: object = NO_VALUE) -> Fault:
+    return Fault(path, value, problem, fix, warning=True)
+
+
+def left_behind(document: object) -> Fault:
+    kind = dig(document, "kind")
+    what = f"{kind} {address(document)}".strip() if kind else "a document without a kind"
+    return note("", f"{what} is not imported", "keep applying it, or declare it beside the cluster")
+
+
+def hazards(cr: Json) -> Iterator[Fault]:
+    """What is carried over faithfully, but had better be changed."""
+    if dig(cr, "spec", "upgradeStrategy", "type") == "Recreate":
+        yield note(
+            "raw_spec.upgradeStrategy.type",
+            "makes KubeRay restart every pod at any change, adoption included",
+            "set it to None here and on the live RayCluster before you adopt, which restarts nothing",
+            "Recreate",
+        )
+    for path in _passwords(cr):
+        fix = "move it to a Secret, and write {secret: NAME, key: KEY}, before you commit the file"
+        yield note(path, "is a password in plain text, and is now in the config too", fix)
+
+
+def _passwords(cr: Json) -> Iterator[str]:
+    redis = dig(cr, "spec", "gcsFaultToleranceOptions") or {}
+    found = {"spec.gcsFaultToleranceOptions.redisPassword": dig(redis, "redisPassword", "value")}
+    if "@" in redis.get("redisAddress", ""):
+        yield "spec.gcsFaultToleranceOptions.redisAddress"
+    for section in sections_of(cr):
+        path = "spec.headGroupSpec" if section.is_head else f"spec.workerGroupSpecs[{section.name}]"
+        found[f"{path}.rayStartParams.redis-password"] = section.params.get("redis-password")
+        found |= {f"{path}.env[{name}]": dig(section.env, name, "value") for name in _SECRET_VARIABLES}
+    yield from (
+        path for path, text in found.items() if text and not re.fullmatch(r'"?\$[({]?\w+[)}]?"?', text)
+    )
