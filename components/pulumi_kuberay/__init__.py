@@ -1,0 +1,73 @@
+"""A Pulumi component for KubeRay clusters."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from .faults import Fault, KubeRayError, SpecError
+from .spec import (
+    AmdGpu,
+    Auth,
+    Autoscaler,
+    Capacity,
+    ClusterSpec,
+    ConfigSecret,
+    CustomAccelerator,
+    FaultTolerance,
+    Gaudi,
+    GroupUpdate,
+    Head,
+    HeadService,
+    KubeRay,
+    Neuron,
+    NvidiaGpu,
+    Queue,
+    SecretRef,
+    Size,
+    Tpu,
+    Update,
+    Wait,
+    WorkerGroup,
+)
+
+if TYPE_CHECKING:
+    from .component import RayCluster
+    from .live import get_cluster
+
+__all__ = [
+    "AmdGpu",
+    "Auth",
+    "Autoscaler",
+    "Capacity",
+    "ClusterSpec",
+    "ConfigSecret",
+    "CustomAccelerator",
+    "Fault",
+    "FaultTolerance",
+    "Gaudi",
+    "GroupUpdate",
+    "Head",
+    "HeadService",
+    "KubeRay",
+    "KubeRayError",
+    "Neuron",
+    "NvidiaGpu",
+    "Queue",
+    "RayCluster",
+    "SecretRef",
+    "Size",
+    "SpecError",
+    "Tpu",
+    "Update",
+    "Wait",
+    "WorkerGroup",
+    "get_cluster",
+]
+
+# Loaded on first use, so that the offline commands import neither Pulumi nor the Kubernetes client.
+_LAZY = {"RayCluster": ".component", "get_cluster": ".live"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_LAZY[name], __name__), name)

@@ -40,17 +40,25 @@ class ClusterSpec(PodDefaults):
     python_version: VersionText | None = Field(
         None, description="Python's version in derived images, 3.9 to 3.14. Default: that of Ray's plain tag."
     )
-    platform: Platform | None = Field(None, description="Whose node labels to use. Required with accelerators.")
+    platform: Platform | None = Field(
+        None, description="Whose node labels to use. Required with accelerators."
+    )
     kuberay: KubeRay = Field(default_factory=KubeRay, description="The operator that this is written for.")
     labels: Labels = Field({}, description="Labels of the RayCluster. They do not reach the pods.")
     annotations: Annotations = Field({}, description="Annotations of the RayCluster.")
     head: Head = Field(default_factory=Head, description="The head.")
-    worker_groups: Sequence[WorkerGroup] | None = Field(None, description="The groups, each with its own name.")
+    worker_groups: Sequence[WorkerGroup] | None = Field(
+        None, description="The groups, each with its own name."
+    )
     workers: WorkerGroup | None = Field(None, description="Shorthand for a list of one group.")
     autoscaler: AutoscalerSetting = Field(False, description="`true`, `false`, or the autoscaler's options.")
-    auth: AuthSetting | None = Field(None, description="`token` (default), `disabled`, or `{mode, secret_name}`.")
+    auth: AuthSetting | None = Field(
+        None, description="`token` (default), `disabled`, or `{mode, secret_name}`."
+    )
     fault_tolerance: FaultTolerance | None = Field(None, description="GCS fault tolerance, through Redis.")
-    queue: QueueSetting | None = Field(None, description="Kueue's LocalQueue: a name, or a mapping with `name`.")
+    queue: QueueSetting | None = Field(
+        None, description="Kueue's LocalQueue: a name, or a mapping with `name`."
+    )
     suspend: bool | None = Field(None, description="Stop every pod and keep the RayCluster.")
     update: Update = Field(default_factory=Update, description="How changes reach running pods.")
     wait: WaitSetting = Field(True, description="`{timeout_seconds}`, or `false` to skip the last wait.")

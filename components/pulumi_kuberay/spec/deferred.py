@@ -25,7 +25,9 @@ class Deferred:
         """Whether a reference to a Secret can stand here, so that a secret value stays out of the CR."""
         *parents, key = self.location
         is_hatch = "pod_template" in parents or "raw_spec" in parents
-        return not is_hatch and (parents[-1:] == ["env"] or (parents == ["fault_tolerance"] and key in _CREDENTIALS))
+        return not is_hatch and (
+            parents[-1:] == ["env"] or (parents == ["fault_tolerance"] and key in _CREDENTIALS)
+        )
 
     @property
     def must_be_secret(self) -> bool:

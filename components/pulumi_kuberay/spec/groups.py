@@ -38,7 +38,9 @@ class PodDefaults(Model):
     env: Env = Field({}, description="Variables: text, `{secret, key}`, `{config_secret}` or an Output.")
     env_from: Sequence[KubeObject] = Field((), description="Sources of variables, as in Kubernetes.")
     volumes: Sequence[KubeObject] = Field((), description="Volumes, as in Kubernetes.")
-    volume_mounts: Sequence[KubeObject] = Field((), description="The Ray container's mounts, as in Kubernetes.")
+    volume_mounts: Sequence[KubeObject] = Field(
+        (), description="The Ray container's mounts, as in Kubernetes."
+    )
     service_account: LateName | None = Field(None, description="The pods' ServiceAccount.")
     restart_token: Text | None = Field(None, description="Any new value restarts these pods.")
 
@@ -50,7 +52,8 @@ class RayPod(PodDefaults):
         None, description="One value, or `{request, limit}`. Default: 2, or what fits the accelerator's host."
     )
     memory: Memory | None = Field(
-        None, description="One value, or `{request, limit}`. Default: 8Gi, or what fits the accelerator's host."
+        None,
+        description="One value, or `{request, limit}`. Default: 8Gi, or what fits the accelerator's host.",
     )
     extended_resources: ExtendedResources = Field({}, description="Further resources, as request and limit.")
     node_selector: Labels = Field({}, description="Labels that the node must have.")
@@ -88,12 +91,18 @@ class WorkerGroup(RayPod):
     replicas: Count | None = Field(
         None, description="Slices. Default: `min_replicas`, else 1. When autoscaled, the first count only."
     )
-    min_replicas: Count | None = Field(None, description="The fewest slices. Default: 0 beside `max_replicas`.")
+    min_replicas: Count | None = Field(
+        None, description="The fewest slices. Default: 0 beside `max_replicas`."
+    )
     max_replicas: Count | None = Field(None, description="The most slices. Without it the count is fixed.")
-    num_of_hosts: PositiveCount | None = Field(None, description="Pods in a slice. Default: the TPU's, else 1.")
+    num_of_hosts: PositiveCount | None = Field(
+        None, description="Pods in a slice. Default: the TPU's, else 1."
+    )
     accelerator: Accelerator | None = Field(None, description="The chips of each pod.")
     capacity: Capacity | None = Field(None, description="On-demand, spot, a reservation or flex-start.")
-    idle_timeout_seconds: Count | None = Field(None, description="Overrides the autoscaler's, which must be v2.")
+    idle_timeout_seconds: Count | None = Field(
+        None, description="Overrides the autoscaler's, which must be v2."
+    )
     slice_dns: bool = Field(False, description="Give each host a stable name, through a Service of its own.")
     update: GroupUpdate | None = Field(None, description="Overrides the cluster's `update`.")
 
@@ -102,7 +111,9 @@ class WorkerGroup(RayPod):
         if self.max_replicas is None:
             fixed = 1 if self.replicas is None else self.replicas
             return Counts(fixed, fixed, fixed)
-        first = next(n for n in (self.replicas, self.min_replicas, min(1, self.max_replicas)) if n is not None)
+        first = next(
+            n for n in (self.replicas, self.min_replicas, min(1, self.max_replicas)) if n is not None
+        )
         return Counts(first, self.min_replicas or 0, self.max_replicas)
 
     @model_validator(mode="after")

@@ -63,7 +63,9 @@ class Autoscaler(Model):
     """Ray's autoscaler, which runs beside the head."""
 
     version: Literal["v1", "v2"] | None = Field(None, description="Which one. Default: v2.")
-    idle_timeout_seconds: Count | None = Field(None, description="How long an idle worker stays. Ray's is 60.")
+    idle_timeout_seconds: Count | None = Field(
+        None, description="How long an idle worker stays. Ray's is 60."
+    )
     upscaling_mode: Literal["Default", "Aggressive", "Conservative"] | None = Field(
         None, description="Conservative limits how many workers are pending at once."
     )
@@ -79,7 +81,9 @@ class Autoscaler(Model):
 class Auth(Model):
     """Who may use the dashboard, the client port and the GCS."""
 
-    mode: Literal["token", "disabled"] = Field("token", description="`token` needs KubeRay 1.5.1 and Ray 2.52.")
+    mode: Literal["token", "disabled"] = Field(
+        "token", description="`token` needs KubeRay 1.5.1 and Ray 2.52."
+    )
     secret_name: LateName | None = Field(
         None, description="A Secret of yours with the key `auth_token`. Default: KubeRay makes one."
     )
@@ -87,7 +91,9 @@ class Auth(Model):
     @model_validator(mode="after")
     def _secret_is_used(self) -> Self:
         if self.mode == "disabled" and self.secret_name is not None:
-            fault = Fault("secret_name", self.secret_name, "is unused with auth disabled", "remove one of them")
+            fault = Fault(
+                "secret_name", self.secret_name, "is unused with auth disabled", "remove one of them"
+            )
             refuse_all(self, [fault])
         return self
 
@@ -118,7 +124,8 @@ class Queue(Model):
     name: LabelValue = Field(description="The LocalQueue.")
     priority_class: LabelValue | None = Field(None, description="A WorkloadPriorityClass.")
     elastic: bool = Field(
-        False, description="Resize without re-admission, as autoscaling needs. Kueue's gate for it must be on."
+        False,
+        description="Resize without re-admission, as autoscaling needs. Kueue's gate for it must be on.",
     )
     topology: LabelKey | None = Field(
         None, description="A level of Kueue's Topology, by its node label, within which each slice must fit."
@@ -172,10 +179,12 @@ class Update(Model):
     """How running pods take a change, and which of them may be stopped for it."""
 
     strategy: Strategy = Field(
-        "rolling", description="`rolling`, `recreate` (a changed group all at once) or `manual` (report only)."
+        "rolling",
+        description="`rolling`, `recreate` (a changed group all at once) or `manual` (report only).",
     )
     max_unavailable: MaxUnavailable = Field(
-        1, description="Slices of a group down at once: a number, or a percentage, rounded down to at least 1."
+        1,
+        description="Slices of a group down at once: a number, or a percentage, rounded down to at least 1.",
     )
     allow: Annotated[_Allow, PlainValidator(_read_allow, json_schema_input_type=_Allow)] = Field(
         "workers", description="Whose running pods an update may stop: `workers`, `all`, `none`, or names."

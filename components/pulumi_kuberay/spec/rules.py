@@ -76,7 +76,9 @@ def _group_list(spec: "ClusterSpec") -> Iterator[Fault]:
         for name in spec.update.allow:
             # Only a warning: the name of a group that is being removed belongs here too.
             if name not in (*known, "workers", "all"):
-                yield Fault("update.allow", name, "is no group of this spec", suggest(name, known), warning=True)
+                yield Fault(
+                    "update.allow", name, "is no group of this spec", suggest(name, known), warning=True
+                )
 
 
 def _group(spec: "ClusterSpec", group: WorkerGroup) -> Iterator[Fault]:
@@ -91,7 +93,9 @@ def _group(spec: "ClusterSpec", group: WorkerGroup) -> Iterator[Fault]:
             yield Fault("accelerator.multislice", True, problem, "give replicas alone, without bounds")
     if group.capacity and not spec.defaults:
         problem = "adds no selector under defaults: false"
-        yield Fault("capacity", group.capacity.type, problem, "write node_selector, or remove defaults: false")
+        yield Fault(
+            "capacity", group.capacity.type, problem, "write node_selector, or remove defaults: false"
+        )
     elif group.capacity and spec.platform:
         yield from capacity_placement(spec.platform, group.capacity.type, group.capacity.name)[1]
     if spec.defaults and not spec.autoscaler and group.counts.minimum != group.counts.maximum:

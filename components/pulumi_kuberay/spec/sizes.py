@@ -13,7 +13,9 @@ from .values import LabelKey, Respelt
 
 def _read_amount(value: object) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int | float):
-        refuse(value if isinstance(value, bool) else NO_VALUE, "is not an amount", "write one, as in 2 or 4Gi")
+        refuse(
+            value if isinstance(value, bool) else NO_VALUE, "is not an amount", "write one, as in 2 or 4Gi"
+        )
     if isinstance(value, Respelt) and parse_quantity(value.text) != value:
         refuse(value.text, f"was read as the number {int(value)}", "write it in plain digits")
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
@@ -34,7 +36,9 @@ class Size(Model):
             refuse(NO_VALUE, "is empty", "give a request, a limit or both")
         request, limit = parse_quantity(self.request), parse_quantity(self.limit)
         if request is not None and limit is not None and request > limit:
-            refuse(self.request, f"is a request above its limit of {self.limit}", "lower it or raise the limit")
+            refuse(
+                self.request, f"is a request above its limit of {self.limit}", "lower it or raise the limit"
+            )
         return self
 
 

@@ -1,0 +1,126 @@
+"""Kueue's side of a RayCluster: what we declare to it, and what it writes into the templates at admission."""
+
+import json
+
+from ..spec import Queue
+from .normalise import normalise
+from .objects import Json, Section, annotations_of, copied, dig, present, sections_of
+from .stamps import PREFIX
+
+DOMAIN = "kueue.x-k8s.io/"
+QUEUE_NAME = f"{DOMAIN}queue-name"
+PRIORITY_CLASS = f"{DOMAIN}priority-class"
+ELASTIC = f"{DOMAIN}elastic-job"
+SLICE_TOPOLOGY = f"{DOMAIN}podset-slice-required-topology"
+SLICE_SIZE = f"{DOMAIN}podset-slice-size"
+
+# A flavor's selectors and tolerations look like the user's own, so each template records which are.
+DECLARED = f"{PREFIX}declared-placement"
+
+_INJECTED_LABELS = tuple(DOMAIN + key for key in ("podset", "cluster-queue-name", "local-queue-name", "tas"))
+_INJECTED_ANNOTATIONS = tuple(DOMAIN + key for key in ("workload", "workload-slice-name"))
+_INJECTED_GATE = {"name": f"{DOMAIN}topology"}
+
+
+def queue_of(cr: Json) -> str | None:
+    name: str | None = dig(cr, "metadata", "labels", QUEUE_NAME)
+    return name
+
+
+def is_elastic(cr: Json) -> bool:
+    return annotations_of(cr).get(ELASTIC) == "true"
+
+
+def template_patch(queue: Queue | None, hosts: int) -> Json:
+    """What a queue's options add to a pod template."""
+    if queue is None:
+        return {}
+    sliced = {SLICE_TOPOLOGY: queue.topology, SLICE_SIZE: str(hosts)} if queue.topology and hosts > 1 else {}
+    # Kueue adds this gate on create, but demands it on every update.
+    gates = [{"name": ELASTIC}] if queue.elastic else []
+    return present(metadata=present(annotations=sliced), spec=present(schedulingGates=gates))
+
+
+def injected(section: Section, declared: Section | None = None) -> Json:
+    """What Kueue added to a live template. Without our record, `declared` shows what was there before."""
+    own = _placement(declared or section)
+    if record := section.annotations.get(DECLARED):
+        own = json.loads(record)
+    metadata, pod = section.template.get("metadata") or {}, section.pod
+    return present(
+        labels={k: v for k, v in (metadata.get("labels") or {}).items() if k in _INJECTED_LABELS},
+        annotations={k: v for k, v in section.annotations.items() if k in _INJECTED_ANNOTATIONS},
+        nodeSelector={
+            k: v for k, v in (pod.get("nodeSelector") or {}).items() if k not in own["nodeSelector"]
+        },
+        tolerations=[
+            item for item in pod.get("tolerations") or () if normalise(item) not in own["tolerations"]
+        ],
+        schedulingGates=[gate for gate in pod.get("schedulingGates") or () if gate == _INJECTED_GATE],
+    )
+
+
+def without_injected(live: Json, declared: Json | None = None) -> Json:
+    """A live RayCluster as it was before Kueue admitted it."""
+    if not queue_of(live):
+        return live
+    cr: Json = copied(live)
+    known = {section.name: section for section in sections_of(declared or {})}
+    for section in sections_of(cr):
+        for field, added in injected(section, known.get(section.name)).items():
+            holder = _holder(section, field)
+            if isinstance(added, dict):
+                holder[field] = {key: value for key, value in holder[field].items() if key not in added}
+            else:
+                holder[field] = [item for item in holder[field] if item not in added]
+            if not holder[field]:
+                del holder[field]
+    return cr
+
+
+def with_injected(desired: Json, live: Json | None) -> Json:
+    """`desired`, with a record of its own placement, and with whatever Kueue has added to `live`."""
+    cr: Json = copied(desired)
+    admitted = {section.name: section for section in sections_of(live or {})}
+    for section in sections_of(cr):
+        added = injected(admitted[section.name], section) if section.name in admitted else {}
+        section.annotations[DECLARED] = json.dumps(_placement(section), separators=(",", ":"), sort_keys=True)
+        for field, items in added.items():
+            holder = _holder(section, field)
+            if isinstance(items, dict):
+                holder[field] = items | holder.get(field, {})
+            else:
+                own = holder.get(field, [])
+                holder[field] = own + [item for item in items if item not in own]
+    return cr
+
+
+def needs_readmission(live: Json, desired: Json) -> bool:
+    """Whether Kueue would find that its Workload no longer matches, and stop the whole cluster."""
+
+    def compared(cr: Json) -> Json:
+        if is_elastic(live):
+            return dict.fromkeys(section.name for section in sections_of(cr))
+        fields = ("containers", "initContainers")
+        return {
+            section.name: (
+                section.replicas * section.hosts,
+                normalise({f: section.pod.get(f) for f in fields}),
+            )
+            for section in sections_of(cr)
+        }
+
+    return compared(live) != compared(desired)
+
+
+def _placement(section: Section) -> Json:
+    pod = section.pod
+    return {
+        "nodeSelector": sorted(pod.get("nodeSelector") or ()),
+        "tolerations": normalise(pod.get("tolerations") or []),
+    }
+
+
+def _holder(section: Section, field: str) -> Json:
+    holder: Json = section.template["metadata" if field in ("labels", "annotations") else "spec"]
+    return holder

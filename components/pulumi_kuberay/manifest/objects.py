@@ -1,0 +1,131 @@
+"""Reading Kubernetes objects, which this package keeps as plain JSON."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from ..spec import HEAD
+
+Json = dict[str, Any]
+
+# KubeRay's labels on pods.
+CLUSTER = "ray.io/cluster"
+NODE_TYPE = "ray.io/node-type"
+GROUP = "ray.io/group"
+REPLICA_NAME = "ray.io/worker-group-replica-name"
+REPLICA_INDEX = "ray.io/worker-group-replica-index"
+HOST_INDEX = "ray.io/replica-host-index"
+
+UNBOUNDED = 2**31 - 1
+AUTOSCALER_V2 = "RAY_enable_autoscaler_v2"
+
+
+def dig(value: Any, *path: str | int) -> Any:
+    """What lies at a path, or None."""
+    for step in path:
+        try:
+            value = value[step]
+        except (KeyError, IndexError, TypeError):
+            return None
+    return value
+
+
+def present(**fields: Any) -> Json:
+    """An object of the fields that say something: None and empty collections are left out."""
+    return {key: value for key, value in fields.items() if value is not None and value not in ({}, [], ())}
+
+
+def copied(value: Any) -> Any:
+    """A deep copy in plain dicts and lists; several times faster than `copy.deepcopy`."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, Mapping):
+        return {key: copied(inner) for key, inner in value.items()}
+    return [copied(inner) for inner in value] if isinstance(value, list | tuple) else value
+
+
+@dataclass(frozen=True)
+class Section:
+    """The head's or one group's part of a RayCluster's spec."""
+
+    name: str
+    spec: Json
+    is_head: bool = False
+
+    @property
+    def template(self) -> Json:
+        return self.spec.get("template") or {}
+
+    @property
+    def pod(self) -> Json:
+        return self.template.get("spec") or {}
+
+    @property
+    def container(self) -> Json:
+        return dig(self.pod, "containers", 0) or {}
+
+    @property
+    def annotations(self) -> Json:
+        return dig(self.template, "metadata", "annotations") or {}
+
+    @cached_property
+    def env(self) -> dict[str, Json]:
+        return {entry.get("name", ""): entry for entry in self.container.get("env") or ()}
+
+    @property
+    def limits(self) -> Json:
+        return dig(self.container, "resources", "limits") or {}
+
+    @property
+    def params(self) -> Json:
+        return self.spec.get("rayStartParams") or {}
+
+    @property
+    def hosts(self) -> int:
+        return int(self.spec.get("numOfHosts", 1))
+
+    @property
+    def minimum(self) -> int:
+        return 1 if self.is_head else int(self.spec.get("minReplicas", 0))
+
+    @property
+    def maximum(self) -> int:
+        return 1 if self.is_head else int(self.spec.get("maxReplicas", UNBOUNDED))
+
+    @property
+    def replicas(self) -> int:
+        """The slices that the operator keeps running."""
+        return 0 if self.spec.get("suspend") else self.clamp(self.spec.get("replicas", 0))
+
+    def clamp(self, replicas: int) -> int:
+        return min(max(replicas, self.minimum), self.maximum)
+
+
+def head_of(cr: Json) -> Section:
+    return Section(HEAD, dig(cr, "spec", "headGroupSpec") or {}, is_head=True)
+
+
+def groups_of(cr: Json) -> list[Section]:
+    return [Section(group.get("groupName", ""), group) for group in dig(cr, "spec", "workerGroupSpecs") or ()]
+
+
+def sections_of(cr: Json) -> list[Section]:
+    return [head_of(cr), *groups_of(cr)]
+
+
+def annotations_of(resource: Json) -> Json:
+    return dig(resource, "metadata", "annotations") or {}
+
+
+def is_autoscaled(cr: Json) -> bool:
+    return bool(dig(cr, "spec", "enableInTreeAutoscaling"))
+
+
+def is_fault_tolerant(cr: Json) -> bool:
+    by_annotation = annotations_of(cr).get("ray.io/ft-enabled", "").lower() == "true"
+    return by_annotation or dig(cr, "spec", "gcsFaultToleranceOptions") is not None
+
+
+def head_service_name(cr: Json) -> str:
+    return dig(head_of(cr).spec, "headService", "metadata", "name") or f"{cr['metadata']['name']}-head-svc"

@@ -1,0 +1,91 @@
+"""From a spec to checked and stamped Kubernetes objects."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from ..faults import NO_VALUE, Fault, SpecError
+from ..spec import ClusterSpec, ConfigSecret, SecretRef
+from ..spec import rules as spec_rules
+from ..spec.deferred import Deferred, fill
+from ..spec.salvage import Salvage
+from ..spec.values import UNKNOWN
+from . import rules
+from .cluster import assemble
+from .fields import FieldCheck
+from .objects import Json, groups_of, present
+from .slices import MOST_SLICE_SERVICES, Slices
+from .stamps import digest, stamp
+
+SECRET_KEY = "value"
+
+
+@dataclass(frozen=True)
+class Rendered:
+    """What a spec comes to. A value that is not known yet stands as `UNKNOWN`."""
+
+    spec: ClusterSpec
+    cr: Json
+    companions: Sequence[Json]
+    warnings: Sequence[Fault]
+
+    @property
+    def objects(self) -> list[Json]:
+        """Every object, in the order in which to apply them."""
+        return [*self.companions, self.cr]
+
+
+def secret_ref(cluster: str, version: str) -> SecretRef:
+    """Where a secret value is kept. Each version has its own Secret, so a change restarts its readers."""
+    return SecretRef(secret=UNKNOWN if version == UNKNOWN else f"{cluster}-env-{version}", key=SECRET_KEY)
+
+
+def render(spec: object, name: str, supply: Callable[[Deferred], object] | None = None) -> Rendered:
+    """Render a `ClusterSpec`, or the mapping for one, or raise a `SpecError` with every fault.
+
+    `name` serves if the spec has none. `supply` gives the values of Outputs and config secrets.
+    """
+    salvage = Salvage()
+    valid = spec if isinstance(spec, ClusterSpec) else salvage.read(ClusterSpec, spec)
+    if valid is not None:
+        name = valid.name or name
+        valid = salvage.read(ClusterSpec, fill(valid, supply or (lambda deferred: _stand_in(name, deferred))))
+    if valid is None:
+        raise SpecError(salvage.errors(()))
+
+    groups = [Slices(valid, name, group, valid.hardware_of(group)) for group in valid.groups]
+    check = FieldCheck(valid.kuberay.release)
+    cr = assemble(valid, name, groups, check)
+    faults = [*spec_rules.check(valid), *check.faults, *_slice_faults(groups)]
+    faults += rules.check(valid, cr, faults)
+    if errors := salvage.errors(faults):
+        raise SpecError(errors)
+    return Rendered(valid, stamp(cr), list(_companions(valid, cr, groups)), faults)
+
+
+def _stand_in(cluster: str, deferred: Deferred) -> object:
+    if isinstance(deferred.value, ConfigSecret):
+        return secret_ref(cluster, digest(deferred.value.config_secret))
+    return secret_ref(cluster, UNKNOWN) if deferred.must_be_secret else UNKNOWN
+
+
+def _slice_faults(groups: Sequence[Slices]) -> Iterator[Fault]:
+    for slices in groups:
+        yield from (fault.under(slices.spec.path_of(slices.group)) for fault in slices.faults())
+    if (total := sum(slices.service_count for slices in groups)) > MOST_SLICE_SERVICES:
+        largest = max(groups, key=lambda slices: slices.service_count)
+        problem = (
+            f"needs {total} Services, one for each possible host, and the limit is {MOST_SLICE_SERVICES}"
+        )
+        fix = "lower max_replicas, or turn slice_dns off"
+        yield Fault(f"{largest.spec.path_of(largest.group)}.slice_dns", NO_VALUE, problem, fix)
+
+
+def _companions(spec: ClusterSpec, cr: Json, groups: Sequence[Slices]) -> Iterator[Json]:
+    if spec.create_namespace:
+        yield {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": spec.namespace}}
+    templates = {group.name: group.template for group in groups_of(cr)}
+    for slices in groups:
+        if slices.group.name in templates:
+            for companion in slices.companions(templates[slices.group.name]):
+                companion["metadata"] |= present(namespace=spec.namespace)
+                yield companion

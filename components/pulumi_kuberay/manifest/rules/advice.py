@@ -1,0 +1,67 @@
+"""What will probably hurt, but may be meant."""
+
+from collections.abc import Iterator
+
+from ...faults import Fault
+from ...quantity import GIBIBYTE, parse_quantity
+from ...spec.values import UNKNOWN
+from ...versions import dotted, image_versions, parse_version
+from ..objects import dig
+from .subject import Subject
+
+_SMALLEST_HEAD = {"memory": (2 * GIBIBYTE, "2Gi"), "cpu": (0.5, "500m")}
+_PLAIN_TAG_PYTHON = "3.10"
+
+
+def check(subject: Subject) -> Iterator[Fault]:
+    yield from _head_size(subject)
+    yield from _versions(subject)
+    yield from _exposure(subject)
+    for group in subject.groups:
+        name = dig(group.template, "metadata", "labels", key := "app.kubernetes.io/name")
+        if "google.com/tpu" in group.limits and name not in (None, "kuberay"):
+            path = subject.path(group, f"pod_labels.{key}", key)
+            yield Fault(path, name, "hides these pods from GKE's TPU webhook", "remove the label")
+
+
+def _head_size(subject: Subject) -> Iterator[Fault]:
+    for resource, (smallest, spelt) in _SMALLEST_HEAD.items():
+        # A request alone is no ceiling, but it is all that the node promises.
+        given = subject.head.limits.get(resource) or dig(
+            subject.head.container, "resources", "requests", resource
+        )
+        if (amount := parse_quantity(given)) and amount < smallest:
+            path = subject.path(subject.head, resource, resource)
+            yield Fault(
+                path, given, "is probably too small for the head to start", f"give it {spelt} or more"
+            )
+
+
+def _versions(subject: Subject) -> Iterator[Fault]:
+    head_ray, head_python = image_versions(subject.head.container.get("image", ""))
+    expected = parse_version(subject.ray_version) or head_ray
+    for section in subject.sections:
+        image = section.container.get("image", UNKNOWN)
+        ray, python = image_versions(image)
+        expected = expected or ray
+        if ray and expected and ray != expected:
+            problem = f"has Ray {dotted(ray)}, which differs from the cluster's version {dotted(expected)}"
+        elif ray and head_ray and (python or _PLAIN_TAG_PYTHON) != (head_python or _PLAIN_TAG_PYTHON):
+            problem = "has another Python version than the head's"
+        else:
+            continue
+        yield Fault(
+            subject.path(section, "image", "image"), image, problem, "use the same one in every image"
+        )
+
+
+def _exposure(subject: Subject) -> Iterator[Fault]:
+    head = subject.head
+    if "token" in (subject.field("authOptions").get("mode"), dig(head.env, "RAY_AUTH_MODE", "value")):
+        return
+    problem = "exposes the head outside the cluster without auth, so anyone who reaches it can run code"
+    kind = dig(head.spec, "headService", "spec", "type") or head.spec.get("serviceType")
+    if kind in ("NodePort", "LoadBalancer"):
+        yield Fault("head.service.type", kind, problem, "write auth: token")
+    if head.spec.get("enableIngress"):
+        yield Fault("raw_spec.headGroupSpec.enableIngress", True, problem, "write auth: token")

@@ -1,0 +1,41 @@
+"""Kueue's limits on a RayCluster."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from ...faults import NO_VALUE, Fault
+from ...names import dns_label_problem
+from .. import kueue
+from .subject import Subject
+
+_MOST_GROUPS = 7
+
+
+def check(subject: Subject) -> Iterator[Fault]:
+    if not (name := kueue.queue_of(subject.cr)):
+        return
+    if (labelled := subject.spec.labels.get(kueue.QUEUE_NAME, name)) != name:
+        yield Fault(f"labels.{kueue.QUEUE_NAME}", labelled, f"contradicts queue: {name}", "remove the label")
+    if len(subject.groups) > _MOST_GROUPS:
+        fix = f"use at most {_MOST_GROUPS} groups with a queue"
+        yield Fault("worker_groups", len(subject.groups), "groups are more than Kueue admits", fix)
+    if subject.autoscaled and not kueue.is_elastic(subject.cr):
+        fix = f"turn it off, or write queue: {{name: {name}, elastic: true}}"
+        yield Fault("autoscaler", NO_VALUE, "is refused by Kueue outside elastic jobs", fix)
+    if "suspend" in subject.cr["spec"]:
+        fix = "remove it; to stop a queued cluster, deactivate its Workload"
+        yield Fault(
+            "suspend", subject.cr["spec"]["suspend"], "belongs to Kueue on a cluster with a queue", fix
+        )
+    pod_sets = Counter(group.name.lower() for group in subject.groups)
+    for group in subject.groups:
+        if dns_label_problem(group.name.lower()) or pod_sets[group.name.lower()] > 1:
+            fix = "use a distinct name of lower-case letters, digits and dashes"
+            yield Fault(
+                subject.path(group, "name", "groupName"), group.name, "cannot name a pod set of Kueue", fix
+            )
+        if kueue.SLICE_SIZE in group.annotations and group.minimum == 0:
+            fix = "keep at least one slice, or remove queue.topology"
+            yield Fault(
+                subject.path(group, "replicas", "replicas"), 0, "slices cannot be placed by topology", fix
+            )

@@ -1,0 +1,247 @@
+"""What the operator accepts and then gets wrong, or finds out only when it makes a pod."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from ...faults import NO_VALUE, Fault, suggest
+from ...names import dns_label_problem, label_key_problem, label_value_problem
+from ...quantity import parse_quantity, quantity_problem
+from ...spec.values import UNKNOWN
+from ..objects import CLUSTER, GROUP, HOST_INDEX, NODE_TYPE, REPLICA_INDEX, REPLICA_NAME, Json, Section, dig
+from ..params import declared_resources
+from ..stamps import is_stamp
+from .subject import Subject
+
+_LONGEST_STEM = 50
+_LONGEST_TPU_CLUSTER = 41
+_MOST_PODS = 150_000  # Kubernetes' own limit for a whole cluster.
+_OPERATOR_LABELS = (CLUSTER, NODE_TYPE, GROUP, REPLICA_NAME, REPLICA_INDEX, HOST_INDEX)
+_SERVICE_SELECTOR = ("ray.io/identifier", "app.kubernetes.io/created-by")
+_CHOICES = {
+    "operator": ("Equal", "Exists", "Lt", "Gt"),
+    "effect": ("NoSchedule", "PreferNoSchedule", "NoExecute"),
+}
+
+
+def check(subject: Subject) -> Iterator[Fault]:
+    yield from _derived_names(subject)
+    yield from _service_ports(subject)
+    for section in subject.sections:
+        yield from _containers(subject, section)
+        yield from _volumes(subject, section)
+        yield from _tolerations(subject, section)
+        yield from _metadata(subject, section)
+        yield from _ray_resources(subject, section)
+    for group in subject.groups:
+        yield from _counts(subject, group)
+        if group.hosts > 1:
+            yield from _multi_host(subject, group)
+        if "google.com/tpu" in group.limits:
+            yield from _tpu(subject, group)
+
+
+def _derived_names(subject: Subject) -> Iterator[Fault]:
+    name = subject.name
+    if len(name) > _LONGEST_STEM:
+        problem = "gets cut in the names of pods, roles and Secrets, which may then collide"
+        yield Fault("name", name, problem, f"use at most {_LONGEST_STEM} characters")
+        return
+    for group in subject.groups:
+        if len(stem := f"{name}-{group.name}") > _LONGEST_STEM:
+            fix = f"shorten the cluster's or the group's name by {len(stem) - _LONGEST_STEM} characters"
+            problem = f"gets cut in its pods' names: {stem} is over {_LONGEST_STEM} characters"
+            yield Fault(subject.path(group, "name", "groupName"), group.name, problem, fix)
+    account = subject.head.pod.get("serviceAccountName", "")
+    if subject.autoscaled and (len(account) > _LONGEST_STEM or account[:1].isdigit()):
+        path = subject.path(subject.head, "service_account", "serviceAccountName")
+        fix = f"start it with a letter, and use at most {_LONGEST_STEM} characters"
+        yield Fault(path, account, "gets cut or changed by the operator when autoscaling", fix)
+
+
+def _service_ports(subject: Subject) -> Iterator[Fault]:
+    own = [(port.get("name"), port.get("containerPort")) for port in subject.head.container.get("ports", ())]
+    taken = {part for pair in (*own, ("metrics", 8080)) for part in pair}
+    for port in dig(subject.head.spec, "headService", "spec", "ports") or ():
+        if not port.get("name"):
+            yield Fault(
+                "head.service.ports", port, "has no name, as a Service of many ports needs", "add one"
+            )
+        elif port["name"] in taken or port.get("port") in taken:
+            fix = "list only further ports, each with its own name and number"
+            yield Fault(f"head.service.ports[{port['name']}]", port, "is exposed already", fix)
+        taken |= {port.get("name"), port.get("port")}
+
+
+def _containers(subject: Subject, section: Section) -> Iterator[Fault]:
+    containers = [*section.pod.get("containers", ()), *section.pod.get("initContainers", ())]
+    uses = Counter(container.get("name", "") for container in containers)
+    for container in containers:
+        name = container.get("name", "")
+        path = (
+            subject.path(section, "container_name", name) if uses[name] > 1 or dns_label_problem(name) else ""
+        )
+        if path:
+            yield Fault(path, name, *(dns_label_problem(name) or ("names two containers", "rename one")))
+        if container is not section.container and not container.get("image"):
+            fix = f"add one; to change the Ray container, call it {section.container.get('name')}"
+            yield Fault(
+                subject.path(section, "pod_template", name), name, "is a new container with no image", fix
+            )
+        yield from _amounts(subject, section, container.get("resources") or {})
+
+
+def _amounts(subject: Subject, section: Section, resources: Json) -> Iterator[Fault]:
+    requests, limits = resources.get("requests") or {}, resources.get("limits") or {}
+    for name in {**requests, **limits}:
+        given = [amount for amount in (requests.get(name), limits.get(name)) if amount is not None]
+        request, limit = parse_quantity(requests.get(name)), parse_quantity(limits.get(name))
+        if UNKNOWN in given:
+            continue
+        found = [(amount, *bad) for amount in given if (bad := quantity_problem(name, amount))]
+        if request is not None and limit is not None and request > limit:
+            found.append((requests[name], f"is a request above its limit of {limits[name]}", "lower it"))
+        elif "/" in name and request not in (None, limit):
+            found.append((requests[name], "is a request without an equal limit", "make the two the same"))
+        for amount, problem, fix in found[:1]:
+            key = name if name in ("cpu", "memory") else f"extended_resources.{name}"
+            yield Fault(subject.path(section, key, name), amount, problem, fix)
+
+
+def _volumes(subject: Subject, section: Section) -> Iterator[Fault]:
+    volumes = Counter(volume.get("name", "") for volume in section.pod.get("volumes", ()))
+    for name, uses in volumes.items():
+        if bad := dns_label_problem(name) or (("names two volumes", "rename one") if uses > 1 else None):
+            yield Fault(subject.path(section, "volumes", name), name, *bad)
+    for container in section.pod.get("containers", ()):
+        mounts = container.get("volumeMounts", ())
+        places = Counter(mount.get("mountPath") for mount in mounts)
+        for mount in mounts:
+            name, place = mount.get("name", ""), mount.get("mountPath", "")
+            # The operator adds these two volumes itself.
+            if name not in volumes and name not in ("shared-mem", "ray-logs"):
+                fix = suggest(name, volumes) if volumes else "add it to volumes"
+                yield Fault(
+                    subject.path(section, "volume_mounts", name), name, "is no volume of the pod", fix
+                )
+            if places[place] > 1:
+                yield Fault(
+                    subject.path(section, "volume_mounts", place), place, "is mounted twice", "keep one"
+                )
+
+
+def _tolerations(subject: Subject, section: Section) -> Iterator[Fault]:
+    for toleration in section.pod.get("tolerations", ()):
+        found = [
+            (toleration[field], f"is not a valid {field}", suggest(toleration[field], choices))
+            for field, choices in _CHOICES.items()
+            if toleration.get(field, "") not in ("", UNKNOWN, *choices)
+        ]
+        if toleration.get("operator") == "Exists" and toleration.get("value"):
+            found.append((toleration, "has a value beside operator Exists", "remove one of them"))
+        elif not toleration.get("key") and toleration.get("operator") != "Exists":
+            found.append((toleration, "has no key", "add one, or operator: Exists to tolerate everything"))
+        yield from (Fault(subject.path(section, "tolerations", "tolerations"), *fault) for fault in found)
+
+
+def _metadata(subject: Subject, section: Section) -> Iterator[Fault]:
+    labels = dig(section.template, "metadata", "labels") or {}
+    reserved = _OPERATOR_LABELS + (_SERVICE_SELECTOR if section.is_head else ())
+    maps = {
+        "pod_labels": labels,
+        "ray_labels": section.spec.get("labels"),
+        "node_selector": section.pod.get("nodeSelector"),
+    }
+    for field, given in maps.items():
+        for key, value in (given or {}).items():
+            bad = None if value == UNKNOWN else label_key_problem(key) or label_value_problem(value)
+            if key in reserved and field != "node_selector":
+                bad = ("is a label that KubeRay sets and selects by", "remove it")
+            if bad:
+                yield Fault(subject.path(section, f"{field}.{key}", key), value, *bad)
+    for key in filter(is_stamp, section.annotations):
+        yield Fault(
+            subject.path(section, f"pod_annotations.{key}", key), NO_VALUE, "is our own stamp", "remove it"
+        )
+    mode = dig(section.env, "RAY_AUTH_MODE", "value")
+    if mode not in (None, UNKNOWN, declared := subject.field("authOptions").get("mode", mode)):
+        path = subject.path(section, "env.RAY_AUTH_MODE", "RAY_AUTH_MODE")
+        yield Fault(path, mode, f"contradicts auth: {declared}", "set the mode through auth alone")
+
+
+def _ray_resources(subject: Subject, section: Section) -> Iterator[Fault]:
+    for name, amount in (section.spec.get("resources") or {}).items():
+        if amount != UNKNOWN and parse_quantity(amount) is None:
+            yield Fault(
+                subject.path(section, "", name), amount, "is no quantity, and KubeRay skips it", "write one"
+            )
+    resources = declared_resources(section.params)
+    if resources is None:
+        fix = "use ray_resources, which quotes it for you"
+        yield Fault(
+            subject.path(section, "", "resources"), section.params["resources"], "is not quoted JSON", fix
+        )
+    for name, amount in (resources or {}).items():
+        if re.fullmatch(r"TPU-.+-head", name) and section.hosts > 1:
+            problem = "would be on every host, but Ray gives it to host 0 of a slice alone"
+            yield Fault(
+                subject.path(section, f"ray_resources.{name}", "resources"), amount, problem, "remove it"
+            )
+        if subject.autoscaled and not isinstance(amount, int):
+            path = subject.path(section, f"ray_resources.{name}", "resources")
+            yield Fault(path, amount, "is not a whole number, which the autoscaler needs", "round it")
+    for flag in ("num-cpus", "num-gpus", "memory"):
+        if (value := section.params.get(flag, "0")) != UNKNOWN and not value.isdecimal():
+            if subject.autoscaled or "$" not in value:
+                path = subject.path(section, f"ray_start_params.{flag}", flag)
+                yield Fault(path, value, "is not a whole number, which Ray needs", "write it in digits")
+
+
+def _counts(subject: Subject, group: Section) -> Iterator[Fault]:
+    replicas = group.spec.get("replicas", 0)
+    if group.minimum <= group.maximum and group.clamp(replicas) != replicas:
+        problem = (
+            f"is outside minReplicas..maxReplicas ({group.minimum}..{group.maximum}), so KubeRay clamps it"
+        )
+        yield Fault(
+            subject.path(group, "replicas", "replicas"), replicas, problem, "choose a count within them"
+        )
+    if group.replicas * group.hosts > _MOST_PODS:
+        problem = f"slices of {group.hosts} hosts are more pods than Kubernetes supports"
+        yield Fault(
+            subject.path(group, "replicas", "replicas"), replicas, problem, f"stay under {_MOST_PODS} pods"
+        )
+
+
+def _multi_host(subject: Subject, group: Section) -> Iterator[Fault]:
+    if not subject.autoscaled:
+        return
+    path = subject.path(group, "num_of_hosts", "numOfHosts")
+    if subject.autoscaler_version == "v1":
+        problem = "hosts cannot run under autoscaler v1, which counts each host as a slice"
+        yield Fault(path, group.hosts, problem, "use autoscaler v2")
+    elif subject.ray_version[:1].isdigit() and subject.ray_is_before((2, 51, 0)):
+        problem = f"hosts cannot be autoscaled as slices by Ray {subject.ray_version}"
+        yield Fault(path, group.hosts, problem, "use Ray 2.51.0 or later")
+
+
+def _tpu(subject: Subject, group: Section) -> Iterator[Fault]:
+    """What GKE's TPU webhook refuses, or turns into host names that do not resolve."""
+    topology = dig(group.pod, "nodeSelector", "cloud.google.com/gke-tpu-topology") or ""
+    chips = parse_quantity(group.limits["google.com/tpu"])
+    if chips and re.fullmatch(r"\d{1,4}(x\d{1,4})+", topology):
+        hosts = max(int(math.prod(map(int, topology.split("x"))) // chips), 1)
+        if hosts != group.hosts:
+            problem = f"contradicts the TPU topology {topology}"
+            yield Fault(
+                subject.path(group, "num_of_hosts", "numOfHosts"), group.hosts, problem, f"use {hosts}"
+            )
+    if group.hosts == 1:
+        return
+    if len(subject.name) > _LONGEST_TPU_CLUSTER:
+        problem = "breaks the DNS names of TPU hosts, whose subdomain gets cut"
+        yield Fault("name", subject.name, problem, f"use at most {_LONGEST_TPU_CLUSTER} characters")
+    if bad := dns_label_problem(f"{group.name}-{max(group.maximum - 1, 0)}-{group.hosts - 1}"):
+        problem = f"gives TPU host names of which the longest {bad[0]}"
+        yield Fault(subject.path(group, "name", "groupName"), group.name, problem, bad[1])
