@@ -14,7 +14,8 @@ from pulumi_kuberay.manifest import kueue, render
 from pulumi_kuberay.manifest.importing import import_cluster
 from tests.unit.strategies import CLUSTERS
 
-SAMPLES = sorted((Path(__file__).parents[3] / "shared/data/kuberay-samples").glob("*.yaml"))
+ROOT = Path(__file__).parents[2]
+SAMPLES = sorted(ROOT.parent.glob("shared/data/kuberay-samples/*.yaml"))
 ABSENT = pytest.param(None, marks=pytest.mark.skip(reason="KubeRay's samples are not in ../shared/data"))
 IMAGE = "rayproject/ray:2.61.0"
 GROUP_DEFAULTS = {"replicas": 0, "minReplicas": 0, "maxReplicas": 2**31 - 1, "numOfHosts": 1, "priority": 0}
@@ -437,3 +438,9 @@ def test_companions_come_back_and_foreign_objects_do_not():
     assert render(imported.spec, "other").objects == objects
     assert imported.spec.restart_token == "1"
     assert [note.problem for note in imported.notes] == ["Service mine is not imported"]
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("stacks/Pulumi.*.yaml")), ids=lambda path: path.name)
+def test_shipped_stacks_come_back(path):
+    objects = render(read_stack(str(path)).cluster, "train").objects
+    assert render(import_cluster(objects).config, "other").objects == objects
