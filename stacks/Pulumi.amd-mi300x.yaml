@@ -1,0 +1,12 @@
+# yaml-language-server: $schema=../docs/stack.schema.json
+# Two hosts of eight AMD MI300X on AKS.
+config:
+  kuberay:cluster:
+    name: amd-mi300x
+    ray_version: "2.61.0"
+    platform: aks
+    worker_groups:
+      - name: mi300x
+        accelerator: {kind: amd, model: MI300X}
+        image: example.com/ray-rocm:2.61.0 # yours: Ray publishes none with ROCm
+        replicas: 2

@@ -1,0 +1,12 @@
+# yaml-language-server: $schema=../docs/stack.schema.json
+# Two GB200 NVL72 racks on GKE: each slice is one NVLink domain of 18 hosts and 72 GPUs.
+config:
+  kuberay:cluster:
+    name: gpu-gb200
+    ray_version: "2.61.0"
+    platform: gke
+    worker_groups:
+      - name: rack
+        accelerator: {kind: nvidia, model: GB200}
+        num_of_hosts: 18
+        replicas: 2

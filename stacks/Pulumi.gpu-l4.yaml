@@ -1,0 +1,14 @@
+# yaml-language-server: $schema=../docs/stack.schema.json
+# Inference on GKE: one L4 per pod, on spot nodes, autoscaled.
+config:
+  kuberay:cluster:
+    name: gpu-l4
+    ray_version: "2.61.0"
+    platform: gke
+    autoscaler: true
+    worker_groups:
+      - name: l4
+        accelerator: {kind: nvidia, model: L4}
+        capacity: spot
+        min_replicas: 2
+        max_replicas: 8

@@ -1,0 +1,18 @@
+# yaml-language-server: $schema=../docs/stack.schema.json
+# AWS Trainium on EKS with Karpenter: two slices of two hosts, each slice under one network node.
+config:
+  kuberay:cluster:
+    name: trainium
+    ray_version: "2.61.0"
+    platform: eks-karpenter
+    worker_groups:
+      - name: trn1
+        accelerator:
+          kind: neuron
+          model: Trainium
+          count: 16
+          topology_key: topology.k8s.aws/network-node-layer-3
+        image: example.com/ray-neuron:2.61.0 # yours: Ray publishes none with the Neuron SDK
+        extended_resources: {vpc.amazonaws.com/efa: 8}
+        num_of_hosts: 2
+        replicas: 2
