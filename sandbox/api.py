@@ -3,9 +3,9 @@
 import json
 import ssl
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing
 from http import HTTPStatus
 from http.client import HTTPException, HTTPResponse, HTTPSConnection
 from typing import Any
@@ -14,6 +14,8 @@ from sandbox.errors import SandboxError
 from sandbox.state import ADMIN, State
 
 Object = dict[str, Any]
+JSON = "application/json"
+CONNECTIONS = 8
 
 
 class ApiError(SandboxError):
@@ -43,11 +45,9 @@ class Api:
         self._token = settings.tokens[ADMIN]
         self._tls = ssl.create_default_context(cafile=state.certificate)
 
-    def request(
-        self, method: str, path: str, body: object = None, content_type: str = "application/json"
-    ) -> Object:
-        with self._open(method, path, body, content_type) as response:
-            reply: Object = json.load(response)
+    def request(self, method: str, path: str, body: object = None, content_type: str = JSON) -> Object:
+        with self._connect() as server:
+            reply: Object = json.load(self._send(server, method, path, body, content_type))
             return reply
 
     def get(self, path: str) -> Object:
@@ -55,31 +55,34 @@ class Api:
 
     def answers(self, path: str, method: str = "GET", body: object = None) -> bool:
         try:
-            with self._open(method, path, body):
-                return True
+            with self._connect() as server:
+                self._send(server, method, path, body).read()
         except FAILURES:
             return False
+        return True
 
     def apply(self, obj: Object) -> Object:
         path = f"{path_of(obj)}?fieldManager=sandbox&force=true"
         return self.request("PATCH", path, obj, "application/apply-patch+yaml")
 
-    def apply_all(self, objects: Iterable[Object]) -> None:
-        with ThreadPoolExecutor(8) as pool:
-            list(pool.map(self.apply, objects))
+    def create_missing(self, objects: Sequence[Object]) -> list[Object]:
+        """Create objects, a node's status included. Return those that were there already."""
 
-    def create_missing(self, objects: Iterable[Object]) -> None:
-        """Create objects, a node's status included, and leave alone those that exist."""
+        def create(share: Sequence[Object]) -> list[Object]:
+            existing = []
+            with self._connect() as server:  # one handshake, which costs more than a node does
+                for obj in share:
+                    try:
+                        self._send(server, "POST", path_of(obj).rpartition("/")[0], obj).read()
+                    except ApiError as error:
+                        if error.status != HTTPStatus.CONFLICT:
+                            raise
+                        existing.append(obj)
+            return existing
 
-        def create(obj: Object) -> None:
-            try:
-                self.request("POST", path_of(obj).rpartition("/")[0], obj)
-            except ApiError as error:
-                if error.status != HTTPStatus.CONFLICT:
-                    raise
-
-        with ThreadPoolExecutor(8) as pool:
-            list(pool.map(create, objects))
+        with ThreadPoolExecutor(CONNECTIONS) as pool:
+            shares = pool.map(create, (objects[i::CONNECTIONS] for i in range(CONNECTIONS)))
+            return [obj for share in shares for obj in share]
 
     def follow(self, path: str) -> Iterator[dict[str, Object]]:
         """Yield a collection by uid, now and after every change, outlasting API server restarts."""
@@ -89,7 +92,8 @@ class Api:
                 objects = {obj["metadata"]["uid"]: obj for obj in listing["items"]}
                 yield dict(objects)
                 since = listing["metadata"]["resourceVersion"]
-                with self._open("GET", f"{path}?watch=true&resourceVersion={since}", timeout=None) as events:
+                with self._connect(timeout=None) as server:
+                    events = self._send(server, "GET", f"{path}?watch=true&resourceVersion={since}")
                     for event in map(json.loads, events):
                         if event["type"] == "ERROR":
                             break
@@ -101,23 +105,19 @@ class Api:
             except (*FAILURES, json.JSONDecodeError):
                 time.sleep(0.5)
 
-    @contextmanager
-    def _open(
-        self,
-        method: str,
-        path: str,
-        body: object = None,
-        content_type: str = "application/json",
-        timeout: float | None = 90,
-    ) -> Iterator[HTTPResponse]:
+    def _connect(self, timeout: float | None = 90) -> AbstractContextManager[HTTPSConnection]:
+        return closing(HTTPSConnection("127.0.0.1", self._port, context=self._tls, timeout=timeout))
+
+    def _send(
+        self, server: HTTPSConnection, method: str, path: str, body: object = None, content_type: str = JSON
+    ) -> HTTPResponse:
         headers = {
             "Authorization": f"Bearer {self._token}",
             "Content-Type": content_type,
             "User-Agent": "sandbox",
         }
-        with closing(HTTPSConnection("127.0.0.1", self._port, context=self._tls, timeout=timeout)) as server:
-            server.request(method, path, None if body is None else json.dumps(body), headers)
-            with server.getresponse() as response:
-                if response.status >= HTTPStatus.BAD_REQUEST:
-                    raise ApiError(f"{method} {path}", response.status, response.read().decode())
-                yield response
+        server.request(method, path, None if body is None else json.dumps(body), headers)
+        response = server.getresponse()
+        if response.status >= HTTPStatus.BAD_REQUEST:
+            raise ApiError(f"{method} {path}", response.status, response.read().decode())
+        return response

@@ -184,9 +184,9 @@ class Sandbox:
                 self.state.provisioned.unlink(missing_ok=True)  # webhooks are registered by port
 
     def _provision(self) -> None:
-        self._install([*self._kuberay_crds(), dra.crd()])
+        queueing = kueue.crds(self.state) if self.options.kueue else ()
+        self._install([*self._kuberay_crds(), dra.crd(), *queueing])
         if self.options.kueue:
-            self._install(list(kueue.crds(self.state)))
             for obj in kueue.objects(self.state):
                 self.api.apply(obj)
         hosts = nodes.standard()
@@ -198,13 +198,16 @@ class Sandbox:
 
     def _install(self, crds: Sequence[Object]) -> None:
         api = self.api
-        api.apply_all(crds)
+        # A create is much the quicker, at a megabyte of schema each.
+        for crd in api.create_missing(crds):
+            api.apply(crd)
 
         def established(crd: Object) -> bool:
             conditions = api.get(path_of(crd))["status"].get("conditions") or []
             return any(c["type"] == "Established" and c["status"] == "True" for c in conditions)
 
-        self.state.daemon("apiserver").wait_until(lambda: all(map(established, crds)))
+        for crd in crds:
+            self.state.daemon("apiserver").wait_until(partial(established, crd), poll_seconds=0.3)
 
     def _definition(self, name: str) -> services.Definition:
         known = services.STORAGE | services.controllers(self.options)

@@ -11,6 +11,7 @@ from pathlib import Path
 from sandbox.errors import SandboxError, log_tail
 
 POLL_SECONDS = 0.05
+START_TIMEOUT_SECONDS = 180
 
 
 def identity(pid: int) -> str | None:
@@ -65,17 +66,17 @@ class Daemon:
                 os.waitpid(pid, os.WNOHANG)
         self.record.unlink(missing_ok=True)
 
-    def wait_until(self, ready: Callable[[], bool], timeout_seconds: float = 180) -> None:
+    def wait_until(self, ready: Callable[[], bool], poll_seconds: float = POLL_SECONDS) -> None:
         """Wait for something that this process brings about; fail at once if it exits."""
-        deadline = time.monotonic() + timeout_seconds
+        deadline = time.monotonic() + START_TIMEOUT_SECONDS
         while not ready():
             if not self.pid:
                 raise SandboxError(f"{self.record.name} exited. {log_tail(self.log)}")
             if time.monotonic() > deadline:
                 raise SandboxError(
-                    f"{self.record.name} is not ready after {timeout_seconds} s. {log_tail(self.log)}"
+                    f"{self.record.name} is not ready after {START_TIMEOUT_SECONDS} s. {log_tail(self.log)}"
                 )
-            time.sleep(POLL_SECONDS)
+            time.sleep(poll_seconds)
 
     def has_logged(self, text: str) -> bool:
         return text in self.log.read_text(errors="replace")

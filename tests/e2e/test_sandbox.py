@@ -177,7 +177,10 @@ class TestRealPods:
         eventually(lambda: states(box, "real") == {"headgroup": True, "a": True}, seconds=180)
 
         address = "real-head-svc.default.svc.cluster.local:6379"
-        assert "/2.0 CPU" in run(box, box.ray_bin / "ray", "status", "--address", address).stdout
+        status = run(
+            box, "env", "RAY_AUTH_MODE=disabled", box.ray_bin / "ray", "status", "--address", address
+        )
+        assert "/2.0 CPU" in status.stdout
 
         box.api.request("DELETE", f"{CLUSTERS}/real")
         eventually(lambda: not states(box, "real"))
