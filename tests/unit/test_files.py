@@ -80,7 +80,7 @@ def test_what_surrounds_the_cluster(save):
 
 
 def test_a_bare_mapping_has_no_surroundings(save):
-    stack = read_stack(save("head: {}", "cluster.yaml"))
+    stack = read_stack(save("head: {}\nenvironment: {}", "cluster.yaml"))
     assert (stack.default_name, stack.namespace, stack.config) == ("ray", None, None)
 
 
@@ -172,7 +172,7 @@ REFUSED = {
     "line 2: Pulumi rewrites the unquoted date 2026-01-02; quote it": "a: 1\nrestart_token: 2026-01-02",
     "line 4: an encrypted (secure:) value": "config:\n  p:cluster:\n    env:\n      A: {secure: hunter2}",
     "write {config_secret: KEY}": "config:\n  p:cluster:\n    secure: hunter2",
-    "p:cluster is at the top of the file; indent it under `config:`": "p:cluster: {}",
+    "p:cluster is at the top of the file; indent it under `config:`": "config:\np:cluster: {}",
     "`config` has no key cluster": "encryptionsalt: hunter2",
     "convert it with `pulumi-kuberay import": "apiVersion: ray.io/v1\nkind: RayCluster\n",
 }
@@ -210,6 +210,9 @@ class TestAsWritten:
         cluster = deliver({"a": [1000], "b": 1}, '{"b": 1, "a": [1e3]}', extension)
         assert (list(cluster), cluster["a"][0].text) == (["b", "a"], "1e3")
 
+    def test_a_line_break_that_pulumi_dropped_comes_back(self, deliver):
+        assert deliver({"run": "ls"}, r'{"run": "\nls"}') == {"run": "\nls"}
+
     def test_keys_from_an_environment_stay(self, deliver):
         cluster = deliver({"env": {"A": 7, "B": "x"}}, "{env: {A: 007}}")
         assert (cluster["env"]["A"].text, cluster["env"]["B"]) == ("007", "x")
@@ -225,7 +228,7 @@ class TestAsWritten:
 
     def test_the_project_file_can_be_the_source(self, save, tmp_path):
         save("name: p\nruntime: python\nconfig:\n  cluster:\n    value: {a: 007}", "Pulumi.yaml")
-        assert as_written({"a": 7}, tmp_path, "dev", "p:cluster")["a"].text == "007"
+        assert as_written({"a": 7}, tmp_path / "main", "dev", "p:cluster")["a"].text == "007"
 
     def test_without_a_project(self, tmp_path):
         assert as_written({"a": 7}, tmp_path, "dev", "p:cluster") == {"a": 7}

@@ -9,13 +9,14 @@ from .scalars import Date
 from .stack import ciphertext, cluster_of, config_of, read_root, unpacked
 from .tree import Node
 
-_EXTENSIONS = (".yaml", ".yml", ".json")
+_EXTENSIONS = (".json", ".yaml", ".yml")
 
 
 def as_written(received: object, project_dir: Path, stack: str, full_key: str) -> object:
     """The value as `read_stack` reads it, if the stack's or the project's file is its source.
 
     Otherwise (`--config-file`, a value from an environment alone) it is `received` itself.
+    `project_dir` may be any folder within the project.
     """
     if not isinstance(received, dict):
         return received
@@ -34,12 +35,13 @@ def as_written(received: object, project_dir: Path, stack: str, full_key: str) -
 
 
 def _sources(project_dir: Path, stack: str) -> Iterator[Path]:
-    for extension in _EXTENSIONS:
-        project = project_dir / f"Pulumi{extension}"
-        if project.is_file():
-            # Pulumi gives a stack file the extension of its project file.
-            stack_file = project_dir / _stack_config_dir(project) / f"Pulumi.{stack}{extension}"
-            yield from filter(Path.is_file, (stack_file, project))
+    # With `main:` a program runs below its project, and older language hosts do not say where that is.
+    start = project_dir.absolute()
+    candidates = (folder / f"Pulumi{end}" for folder in (start, *start.parents) for end in _EXTENSIONS)
+    if project := next(filter(Path.is_file, candidates), None):
+        # Pulumi gives a stack file the extension of its project file.
+        stack_file = project.parent / _stack_config_dir(project) / f"Pulumi.{stack}{project.suffix}"
+        yield from filter(Path.is_file, (stack_file, project))
 
 
 def _stack_config_dir(project: Path) -> str:
@@ -55,6 +57,8 @@ def _is_part_of(node: Node, received: object) -> bool:
         return True
     if isinstance(value, Date):
         return isinstance(received, str)
+    if isinstance(value, str) and value.startswith(("\n", "\u2028", "\u2029")):
+        return received in (value, value[1:])  # Pulumi drops a line break at the start.
     if isinstance(value, dict):
         return isinstance(received, dict) and all(
             key in received and _is_part_of(child, received[key]) for key, child in value.items()

@@ -13,7 +13,7 @@ from .tree import Node, compose
 
 _DEFAULT_NAME = "ray"
 _STACK_FILE = re.compile(r"Pulumi\.(.+)\.(?:ya?ml|json)")
-_PULUMI_KEYS = {"config", "encryptionsalt", "encryptedkey", "secretsprovider", "environment", "runtime"}
+_PULUMI_KEYS = {"config", "encryptionsalt", "encryptedkey", "secretsprovider", "runtime"}
 
 ConfigKey = tuple[str, str]  # namespace and name; the namespace is empty for the project's own, if unnamed
 
@@ -36,9 +36,10 @@ def read_stack(source: str, key: str = "cluster") -> StackFile:
     root = read_root(source)
     if root is None:
         refuse(None, "the file is empty", "give a stack file, or the `cluster` mapping")
-    if not _PULUMI_KEYS & root.entries.keys():
-        if stray := next((name for name in root.entries if _split(name)[1] == _split(key)[1]), None):
-            refuse(None, f"{stray} is at the top of the file", "indent it under `config:`")
+    if stray := next((name for name in root.entries if ":" in name or name == "cluster"), None):
+        refuse(None, f"{stray} is at the top of the file", "indent it under `config:`")
+    # Beside a cluster's keys, `environment` is a slip for `env`, which the models will point out.
+    if not _PULUMI_KEYS & root.entries.keys() and root.entries.keys() != {"environment"}:
         return StackFile(cluster_of(root))
 
     config = config_of(root)
