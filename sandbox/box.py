@@ -194,7 +194,15 @@ class Sandbox:
         self.state.provisioned.touch()
 
     def _kuberay_crds(self) -> list[Object]:
-        return list(json.loads((programs.kuberay(self.options.kuberay).path / "crds.json").read_text()))
+        path = programs.kuberay(self.options.kuberay).path / "crds.json"
+        crds: list[Object] = json.loads(path.read_text())
+        # The operator needs its other kinds to exist, but their schemas would be much of the start-up.
+        anything = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+        for crd in crds:
+            if crd["spec"]["names"]["kind"] != "RayCluster":
+                for version in crd["spec"]["versions"]:
+                    version["schema"] = {"openAPIV3Schema": anything}
+        return crds
 
     def _install(self, crds: Sequence[Object]) -> None:
         api = self.api
