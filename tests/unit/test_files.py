@@ -156,6 +156,8 @@ REFUSED = {
     "line 1: .inf is not a number": "a: .inf",
     "line 1: escapes half of a character": '{"a": "\\ud83d"}',
     "line 2: is a merge conflict marker": "a: 1\n<<<<<<< HEAD\nb: 2\n",
+    "line 2: has a no-break or wide space": "a:\n  b:\xa0hunter2\n  c: 1\n",
+    "line 1: is a comment that neither": '// why\n{"a": 1}',
     "line 2: the text is not UTF-8": "a: 1\nb: Zürich".encode("cp1252"),
     "line 2: has the control character U+001B": "a: 1\nb: \x1b[0m",
     "the file is binary": b"\x1f\x8b\x08\0\0\0",

@@ -2,7 +2,7 @@
 
 from .delivered import as_written
 from .stack import StackFile, read_stack
-from .tree import read_documents
+from .tree import parse_documents, read_documents
 from .writing import dump, dump_all
 
-__all__ = ["StackFile", "as_written", "dump", "dump_all", "read_documents", "read_stack"]
+__all__ = ["StackFile", "as_written", "dump", "dump_all", "parse_documents", "read_documents", "read_stack"]

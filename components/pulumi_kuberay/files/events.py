@@ -20,10 +20,11 @@ _SPACE = re.compile(r"[ \t\n]*")
 # What a line that does not parse often turns out to be.
 _SUSPECTS = {
     r"^[ -]*\t": ("is indented with a tab", "YAML takes only spaces there"),
-    r"^ *[\xa0\u2000-\u200b\u3000]": ("is indented with a no-break or wide space", "use plain spaces"),
+    r"^([ -]*|[^#'\"]*:)[\xa0\u2000-\u200b\u3000]": ("has a no-break or wide space", "use plain spaces"),
     r"^(<{7}|={7}|>{7})": ("is a merge conflict marker", "resolve the conflict"),
+    r"^\s*/[/*]": ("is a comment that neither YAML nor JSON has", "start it with #, or remove it"),
     r"^```": ("is a Markdown fence", "keep only the YAML"),
-    r"^[^#]*\{\{": ("holds a template", "render it first, for instance with `helm template`"),
+    r"^[^#'\"]*\{\{": ("holds a template", "render it first, for instance with `helm template`"),
 }
 
 
@@ -81,7 +82,8 @@ def _explain(error: yaml.MarkedYAMLError, lines: list[str]) -> NoReturn:
     for symptom, refusal in (("nesting depth", TOO_DEEP), ("got '?'", QUESTION_MARK)):
         if symptom in str(error.problem):
             refuse(numbers[0], *refusal)
-    for number in numbers:
+    # A line that is no `key: value` reads as text, so the parser may stumble only on the next.
+    for number in (*numbers, max(numbers[0] - 1, 1)):
         for pattern, (problem, fix) in _SUSPECTS.items():
             if re.match(pattern, lines[number - 1]):
                 refuse(number, problem, fix)

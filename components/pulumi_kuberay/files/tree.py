@@ -42,7 +42,11 @@ class Node:
 
 def read_documents(source: str) -> list[object]:
     """The documents of a YAML or JSON file (`-` is standard input), as kubectl reads them."""
-    return [node.plain() for node in compose(read_text(source), KUBECTL)]
+    return parse_documents(read_text(source))
+
+
+def parse_documents(text: str) -> list[object]:
+    return [node.plain() for node in compose(text, KUBECTL)]
 
 
 def compose(text: str, dialect: Dialect) -> list[Node]:
