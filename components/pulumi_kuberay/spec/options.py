@@ -31,9 +31,10 @@ Strategy = Literal["rolling", "recreate", "manual"]
 class KubeRay(Model):
     """The operator that the cluster is written for."""
 
-    version: VersionText = Field("1.8.0", description="Its version, from 1.4 to 1.8.")
+    version: VersionText = Field(default="1.8.0", description="Its version, from 1.4 to 1.8.")
     multi_host_indexing: bool | None = Field(
-        None, description="Whether its RayMultiHostIndexing gate is on. Default: off up to 1.5, on from 1.6."
+        default=None,
+        description="Whether its RayMultiHostIndexing gate is on. Default: off up to 1.5, on from 1.6.",
     )
 
     @field_validator("version")
