@@ -1,6 +1,7 @@
 """`ClusterSpec`: the whole of what a user declares."""
 
 import re
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -31,41 +32,56 @@ from .values import Annotations, KubeObject, Labels, LateNamespace, Text, Versio
 class ClusterSpec(PodDefaults):
     """A RayCluster, its companions, and how it is updated."""
 
-    name: Text | None = Field(None, description="The RayCluster's name. Default: the Pulumi resource's.")
-    namespace: LateNamespace | None = Field(None, description="Its namespace. Default: the provider's.")
-    create_namespace: bool = Field(False, description="Make the namespace. `destroy` leaves it.")
+    name: Text | None = Field(
+        default=None, description="The RayCluster's name. Default: the Pulumi resource's."
+    )
+    namespace: LateNamespace | None = Field(
+        default=None, description="Its namespace. Default: the provider's."
+    )
+    create_namespace: bool = Field(default=False, description="Make the namespace. `destroy` leaves it.")
     ray_version: VersionText | None = Field(
-        None, description="Ray's version, from which images derive. Default: the one in the head image's tag."
+        default=None,
+        description="Ray's version, from which images derive. Default: the one in the head image's tag.",
     )
     python_version: VersionText | None = Field(
-        None, description="Python's version in derived images, 3.9 to 3.14. Default: that of Ray's plain tag."
+        default=None,
+        description="Python's version in derived images, 3.9 to 3.14. Default: that of Ray's plain tag.",
     )
     platform: Platform | None = Field(
-        None, description="Whose node labels to use. Required with accelerators."
+        default=None, description="Whose node labels to use. Required with accelerators."
     )
     kuberay: KubeRay = Field(default_factory=KubeRay, description="The operator that this is written for.")
-    labels: Labels = Field({}, description="Labels of the RayCluster. They do not reach the pods.")
-    annotations: Annotations = Field({}, description="Annotations of the RayCluster.")
+    labels: Labels = Field(default={}, description="Labels of the RayCluster. They do not reach the pods.")
+    annotations: Annotations = Field(default={}, description="Annotations of the RayCluster.")
     head: Head = Field(default_factory=Head, description="The head.")
     worker_groups: Sequence[WorkerGroup] | None = Field(
-        None, description="The groups, each with its own name."
+        default=None, description="The groups, each with its own name."
     )
-    workers: WorkerGroup | None = Field(None, description="Shorthand for a list of one group.")
-    autoscaler: AutoscalerSetting = Field(False, description="`true`, `false`, or the autoscaler's options.")
+    workers: WorkerGroup | None = Field(default=None, description="Shorthand for a list of one group.")
+    autoscaler: AutoscalerSetting = Field(
+        default=False, description="`true`, `false`, or the autoscaler's options."
+    )
     auth: AuthSetting | None = Field(
-        None, description="`token` (default), `disabled`, or `{mode, secret_name}`."
+        default=None, description="`token` (default), `disabled`, or `{mode, secret_name}`."
     )
-    fault_tolerance: FaultTolerance | None = Field(None, description="GCS fault tolerance, through Redis.")
+    fault_tolerance: FaultTolerance | None = Field(
+        default=None, description="GCS fault tolerance, through Redis."
+    )
     queue: QueueSetting | None = Field(
-        None, description="Kueue's LocalQueue: a name, or a mapping with `name`."
+        default=None, description="Kueue's LocalQueue: a name, or a mapping with `name`."
     )
-    suspend: bool | None = Field(None, description="Stop every pod and keep the RayCluster.")
+    suspend: bool | None = Field(default=None, description="Stop every pod and keep the RayCluster.")
     update: Update = Field(default_factory=Update, description="How changes reach running pods.")
-    wait: WaitSetting = Field(True, description="`{timeout_seconds}`, or `false` to skip the last wait.")
-    adopt: bool = Field(False, description="Take over an existing RayCluster of this name.")
-    defaults: bool = Field(True, description="`false` renders only what is written here, as `import` needs.")
+    wait: WaitSetting = Field(
+        default=True, description="`{timeout_seconds}`, or `false` to skip the last wait."
+    )
+    adopt: bool = Field(default=False, description="Take over an existing RayCluster of this name.")
+    defaults: bool = Field(
+        default=True, description="`false` renders only what is written here, as `import` needs."
+    )
     raw_spec: KubeObject = Field(
-        {}, description="Escape hatch: merged last over the RayCluster's `spec`, groups by `groupName`."
+        default={},
+        description="Escape hatch: merged last over the RayCluster's `spec`, groups by `groupName`.",
     )
 
     @field_validator("ray_version")
@@ -113,9 +129,15 @@ class ClusterSpec(PodDefaults):
 
         What could not be carried over is reported through `warnings.warn`.
         """
-        from ..importer import spec_from_manifest  # The one import against the flow of data, hence late.
+        # The only imports against the flow of data, hence late.
+        from ..files import parse_documents
+        from ..manifest.importing import import_cluster
 
-        return spec_from_manifest(manifest)
+        documents = parse_documents(manifest) if isinstance(manifest, str) else manifest
+        imported = import_cluster([documents] if isinstance(documents, Mapping) else documents)
+        for note in imported.notes:
+            warnings.warn(str(note), stacklevel=2)
+        return imported.spec
 
     @property
     def groups(self) -> Sequence[WorkerGroup]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from ..faults import Fault
 from .base import Location, path_of
 from .cluster import ClusterSpec
 from .env import ConfigSecret
@@ -32,6 +33,12 @@ class Deferred:
     @property
     def must_be_secret(self) -> bool:
         return isinstance(self.value, ConfigSecret) or self.location[-1] == "redis_password"
+
+
+def missing_secret(deferred: Deferred) -> Fault:
+    key = deferred.value.config_secret
+    fix = f"run `pulumi config set --secret {key}`"
+    return Fault(f"{deferred.path}.config_secret", key, "is not set in the stack config", fix)
 
 
 def find_deferred(spec: ClusterSpec) -> list[Deferred]:

@@ -33,49 +33,59 @@ HEAD = "head"
 class PodDefaults(Model):
     """The keys that the cluster may set for every pod, and that the head or a group may set for its own."""
 
-    image: LateWord | None = Field(None, description="The Ray image. Default: derived from `ray_version`.")
-    image_pull_secrets: Sequence[LateName] = Field((), description="Names of registry Secrets.")
-    env: Env = Field({}, description="Variables: text, `{secret, key}`, `{config_secret}` or an Output.")
-    env_from: Sequence[KubeObject] = Field((), description="Sources of variables, as in Kubernetes.")
-    volumes: Sequence[KubeObject] = Field((), description="Volumes, as in Kubernetes.")
-    volume_mounts: Sequence[KubeObject] = Field(
-        (), description="The Ray container's mounts, as in Kubernetes."
+    image: LateWord | None = Field(
+        default=None, description="The Ray image. Default: derived from `ray_version`."
     )
-    service_account: LateName | None = Field(None, description="The pods' ServiceAccount.")
-    restart_token: Text | None = Field(None, description="Any new value restarts these pods.")
+    image_pull_secrets: Sequence[LateName] = Field(default=(), description="Names of registry Secrets.")
+    env: Env = Field(
+        default={}, description="Variables: text, `{secret, key}`, `{config_secret}` or an Output."
+    )
+    env_from: Sequence[KubeObject] = Field(default=(), description="Sources of variables, as in Kubernetes.")
+    volumes: Sequence[KubeObject] = Field(default=(), description="Volumes, as in Kubernetes.")
+    volume_mounts: Sequence[KubeObject] = Field(
+        default=(), description="The Ray container's mounts, as in Kubernetes."
+    )
+    service_account: LateName | None = Field(default=None, description="The pods' ServiceAccount.")
+    restart_token: Text | None = Field(default=None, description="Any new value restarts these pods.")
 
 
 class RayPod(PodDefaults):
     """The keys that the head and the groups share."""
 
     cpu: Cpu | None = Field(
-        None, description="One value, or `{request, limit}`. Default: 2, or what fits the accelerator's host."
+        default=None,
+        description="One value, or `{request, limit}`. Default: 2, or what fits the accelerator's host.",
     )
     memory: Memory | None = Field(
-        None,
+        default=None,
         description="One value, or `{request, limit}`. Default: 8Gi, or what fits the accelerator's host.",
     )
-    extended_resources: ExtendedResources = Field({}, description="Further resources, as request and limit.")
-    node_selector: Labels = Field({}, description="Labels that the node must have.")
-    tolerations: Tolerations = Field((), description="Tolerations, as in Kubernetes.")
-    priority_class: ObjectName | None = Field(None, description="The pods' PriorityClass.")
-    pod_labels: Labels = Field({}, description="Labels of the pods.")
-    pod_annotations: Annotations = Field({}, description="Annotations of the pods.")
-    ray_start_params: RayStartParams = Field(
-        {}, description="Flags of `ray start`, without the dashes. Mappings and lists become JSON."
+    extended_resources: ExtendedResources = Field(
+        default={}, description="Further resources, as request and limit."
     )
-    ray_resources: RayResources = Field({}, description="Resources that each pod offers to Ray's scheduler.")
-    ray_labels: Labels = Field({}, description="Labels of the Ray nodes.")
-    container_name: Word = Field("ray", description="The name of the Ray container.")
+    node_selector: Labels = Field(default={}, description="Labels that the node must have.")
+    tolerations: Tolerations = Field(default=(), description="Tolerations, as in Kubernetes.")
+    priority_class: ObjectName | None = Field(default=None, description="The pods' PriorityClass.")
+    pod_labels: Labels = Field(default={}, description="Labels of the pods.")
+    pod_annotations: Annotations = Field(default={}, description="Annotations of the pods.")
+    ray_start_params: RayStartParams = Field(
+        default={}, description="Flags of `ray start`, without the dashes. Mappings and lists become JSON."
+    )
+    ray_resources: RayResources = Field(
+        default={}, description="Resources that each pod offers to Ray's scheduler."
+    )
+    ray_labels: Labels = Field(default={}, description="Labels of the Ray nodes.")
+    container_name: Word = Field(default="ray", description="The name of the Ray container.")
     pod_template: KubeObject = Field(
-        {}, description="Escape hatch: a pod template, merged over the rendered one as Kubernetes would."
+        default={},
+        description="Escape hatch: a pod template, merged over the rendered one as Kubernetes would.",
     )
 
 
 class Head(RayPod):
     """The head pod and its Service."""
 
-    service: HeadService | None = Field(None, description="The head Service.")
+    service: HeadService | None = Field(default=None, description="The head Service.")
 
 
 class Counts(NamedTuple):
@@ -87,24 +97,31 @@ class Counts(NamedTuple):
 class WorkerGroup(RayPod):
     """Like workers. One replica is one slice of `num_of_hosts` pods."""
 
-    name: Text = Field("workers", description="Identifies the group: a new name is a new group.")
+    name: Text = Field(default="workers", description="Identifies the group: a new name is a new group.")
     replicas: Count | None = Field(
-        None, description="Slices. Default: `min_replicas`, else 1. When autoscaled, the first count only."
+        default=None,
+        description="Slices. Default: `min_replicas`, else 1. When autoscaled, the first count only.",
     )
     min_replicas: Count | None = Field(
-        None, description="The fewest slices. Default: 0 beside `max_replicas`."
+        default=None, description="The fewest slices. Default: 0 beside `max_replicas`."
     )
-    max_replicas: Count | None = Field(None, description="The most slices. Without it the count is fixed.")
+    max_replicas: Count | None = Field(
+        default=None, description="The most slices. Without it the count is fixed."
+    )
     num_of_hosts: PositiveCount | None = Field(
-        None, description="Pods in a slice. Default: the TPU's, else 1."
+        default=None, description="Pods in a slice. Default: the TPU's, else 1."
     )
-    accelerator: Accelerator | None = Field(None, description="The chips of each pod.")
-    capacity: Capacity | None = Field(None, description="On-demand, spot, a reservation or flex-start.")
+    accelerator: Accelerator | None = Field(default=None, description="The chips of each pod.")
+    capacity: Capacity | None = Field(
+        default=None, description="On-demand, spot, a reservation or flex-start."
+    )
     idle_timeout_seconds: Count | None = Field(
-        None, description="Overrides the autoscaler's, which must be v2."
+        default=None, description="Overrides the autoscaler's, which must be v2."
     )
-    slice_dns: bool = Field(False, description="Give each host a stable name, through a Service of its own.")
-    update: GroupUpdate | None = Field(None, description="Overrides the cluster's `update`.")
+    slice_dns: bool = Field(
+        default=False, description="Give each host a stable name, through a Service of its own."
+    )
+    update: GroupUpdate | None = Field(default=None, description="Overrides the cluster's `update`.")
 
     @property
     def counts(self) -> Counts:

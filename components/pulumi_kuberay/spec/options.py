@@ -63,30 +63,30 @@ class KubeRay(Model):
 class Autoscaler(Model):
     """Ray's autoscaler, which runs beside the head."""
 
-    version: Literal["v1", "v2"] | None = Field(None, description="Which one. Default: v2.")
+    version: Literal["v1", "v2"] | None = Field(default=None, description="Which one. Default: v2.")
     idle_timeout_seconds: Count | None = Field(
-        None, description="How long an idle worker stays. Ray's is 60."
+        default=None, description="How long an idle worker stays. Ray's is 60."
     )
     upscaling_mode: Literal["Default", "Aggressive", "Conservative"] | None = Field(
-        None, description="Conservative limits how many workers are pending at once."
+        default=None, description="Conservative limits how many workers are pending at once."
     )
-    image: LateWord | None = Field(None, description="Its image. Default: the head's.")
+    image: LateWord | None = Field(default=None, description="Its image. Default: the head's.")
     image_pull_policy: Literal["Always", "IfNotPresent", "Never"] | None = Field(
-        None, description="When its image is pulled."
+        default=None, description="When its image is pulled."
     )
-    cpu: Cpu | None = Field(None, description="Its CPU. KubeRay's default is 500m.")
-    memory: Memory | None = Field(None, description="Its memory. KubeRay's default is 512Mi.")
-    env: Env = Field({}, description="Its environment variables.")
+    cpu: Cpu | None = Field(default=None, description="Its CPU. KubeRay's default is 500m.")
+    memory: Memory | None = Field(default=None, description="Its memory. KubeRay's default is 512Mi.")
+    env: Env = Field(default={}, description="Its environment variables.")
 
 
 class Auth(Model):
     """Who may use the dashboard, the client port and the GCS."""
 
     mode: Literal["token", "disabled"] = Field(
-        "token", description="`token` needs KubeRay 1.5.1 and Ray 2.52."
+        default="token", description="`token` needs KubeRay 1.5.1 and Ray 2.52."
     )
     secret_name: LateName | None = Field(
-        None, description="A Secret of yours with the key `auth_token`. Default: KubeRay makes one."
+        default=None, description="A Secret of yours with the key `auth_token`. Default: KubeRay makes one."
     )
 
     @model_validator(mode="after")
@@ -103,12 +103,14 @@ class FaultTolerance(Model):
     """Keeps the GCS in Redis, so that workers outlive a restart of the head."""
 
     redis_address: LateWord = Field(description="Redis, as host:port or a URL without credentials.")
-    redis_username: EnvValue | None = Field(None, description="The user, as text or like an env secret.")
+    redis_username: EnvValue | None = Field(
+        default=None, description="The user, as text or like an env secret."
+    )
     redis_password: Password | None = Field(
-        None, description="`{secret, key}`, `{config_secret}` or an Output; never plain text."
+        default=None, description="`{secret, key}`, `{config_secret}` or an Output; never plain text."
     )
     external_storage_namespace: Word | None = Field(
-        None, description="The prefix of the keys in Redis. Default: the RayCluster's uid."
+        default=None, description="The prefix of the keys in Redis. Default: the RayCluster's uid."
     )
 
     @field_validator("redis_address")
@@ -123,13 +125,14 @@ class Queue(Model):
     """Admission by Kueue."""
 
     name: LabelValue = Field(description="The LocalQueue.")
-    priority_class: LabelValue | None = Field(None, description="A WorkloadPriorityClass.")
+    priority_class: LabelValue | None = Field(default=None, description="A WorkloadPriorityClass.")
     elastic: bool = Field(
-        False,
+        default=False,
         description="Resize without re-admission, as autoscaling needs. Kueue's gate for it must be on.",
     )
     topology: LabelKey | None = Field(
-        None, description="A level of Kueue's Topology, by its node label, within which each slice must fit."
+        default=None,
+        description="A level of Kueue's Topology, by its node label, within which each slice must fit.",
     )
 
     @field_validator("name")
@@ -144,10 +147,12 @@ class HeadService(Model):
     """The Service in front of the head. A change rebuilds it."""
 
     type: Literal["ClusterIP", "NodePort", "LoadBalancer"] | None = Field(
-        None, description="Default: ClusterIP, headless."
+        default=None, description="Default: ClusterIP, headless."
     )
-    annotations: Annotations = Field({}, description="Its annotations.")
-    ports: Sequence[KubeObject] = Field((), description="Service ports beside Ray's own, as in Kubernetes.")
+    annotations: Annotations = Field(default={}, description="Its annotations.")
+    ports: Sequence[KubeObject] = Field(
+        default=(), description="Service ports beside Ray's own, as in Kubernetes."
+    )
 
 
 def _read_max_unavailable(value: object) -> int | str:
@@ -172,30 +177,31 @@ _Allow = Literal["workers", "all", "none"] | Sequence[str]
 class GroupUpdate(Model):
     """How one group takes a change."""
 
-    strategy: Strategy | None = Field(None, description="Default: the cluster's.")
-    max_unavailable: MaxUnavailable | None = Field(None, description="Default: the cluster's.")
+    strategy: Strategy | None = Field(default=None, description="Default: the cluster's.")
+    max_unavailable: MaxUnavailable | None = Field(default=None, description="Default: the cluster's.")
 
 
 class Update(Model):
     """How running pods take a change, and which of them may be stopped for it."""
 
     strategy: Strategy = Field(
-        "rolling",
+        default="rolling",
         description="`rolling`, `recreate` (a changed group all at once) or `manual` (report only).",
     )
     max_unavailable: MaxUnavailable = Field(
-        1,
+        default=1,
         description="Slices of a group down at once: a number, or a percentage, rounded down to at least 1.",
     )
     allow: Annotated[_Allow, PlainValidator(_read_allow, json_schema_input_type=_Allow)] = Field(
-        "workers", description="Whose running pods an update may stop: `workers`, `all`, `none`, or names."
+        default="workers",
+        description="Whose running pods an update may stop: `workers`, `all`, `none`, or names.",
     )
 
 
 class Wait(Model):
     """The wait for ready pods."""
 
-    timeout_seconds: PositiveCount = Field(900, description="How long to go on without any progress.")
+    timeout_seconds: PositiveCount = Field(default=900, description="How long to go on without any progress.")
 
 
 def _shorthand(model: type[Model], short: object, read_short: Callable[[object], object]) -> PlainValidator:
@@ -204,7 +210,7 @@ def _shorthand(model: type[Model], short: object, read_short: Callable[[object],
             refuse(NO_VALUE, "is empty, which could mean on or off", "give a value, or remove the key")
         return model.model_validate(value) if isinstance(value, Mapping | model) else read_short(value)
 
-    return PlainValidator(read, json_schema_input_type=short | model)  # type: ignore[operator]
+    return PlainValidator(read, json_schema_input_type=short | model)
 
 
 def _read_switch(value: object) -> bool:

@@ -21,9 +21,15 @@ def check(spec: "ClusterSpec") -> Iterator[Fault]:
         yield from check_cluster_name(spec.name)
     if spec.create_namespace and spec.namespace is None:
         yield Fault("create_namespace", True, "has no namespace to make", "add namespace")
-    if spec.ray_version is None and spec.image is None and spec.head.image is None and not spec.raw_spec:
-        if not spec.head.pod_template:
-            yield Fault("ray_version", NO_VALUE, "is required", 'add it, as in "2.61.0", or give an image')
+    sources = (
+        spec.ray_version,
+        spec.image,
+        spec.head.image,
+        spec.head.pod_template or None,
+        spec.raw_spec or None,
+    )
+    if all(source is None for source in sources):
+        yield Fault("ray_version", NO_VALUE, "is required", 'add it, as in "2.61.0", or give an image')
     yield from _auth(spec)
     yield from _group_list(spec)
     for group in spec.groups:

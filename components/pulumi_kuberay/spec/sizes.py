@@ -27,8 +27,10 @@ Amount = Annotated[str | int | float, PlainValidator(_read_amount, json_schema_i
 class Size(Model):
     """A request and a limit that differ. Either may be left out."""
 
-    request: Amount | None = Field(None, description="What the scheduler reserves.")
-    limit: Amount | None = Field(None, description="What the pod may use, and what Ray takes it to have.")
+    request: Amount | None = Field(default=None, description="What the scheduler reserves.")
+    limit: Amount | None = Field(
+        default=None, description="What the pod may use, and what Ray takes it to have."
+    )
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:

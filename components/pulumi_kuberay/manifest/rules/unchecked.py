@@ -192,10 +192,11 @@ def _ray_resources(subject: Subject, section: Section) -> Iterator[Fault]:
             path = subject.path(section, f"ray_resources.{name}", "resources")
             yield Fault(path, amount, "is not a whole number, which the autoscaler needs", "round it")
     for flag in ("num-cpus", "num-gpus", "memory"):
-        if (value := section.params.get(flag, "0")) != UNKNOWN and not value.isdecimal():
-            if subject.autoscaled or "$" not in value:
-                path = subject.path(section, f"ray_start_params.{flag}", flag)
-                yield Fault(path, value, "is not a whole number, which Ray needs", "write it in digits")
+        value = section.params.get(flag, "0")
+        is_for_the_shell = "$" in value and not subject.autoscaled
+        if not (value.isdecimal() or value == UNKNOWN or is_for_the_shell):
+            path = subject.path(section, f"ray_start_params.{flag}", flag)
+            yield Fault(path, value, "is not a whole number, which Ray needs", "write it in digits")
 
 
 def _counts(subject: Subject, group: Section) -> Iterator[Fault]:

@@ -1,0 +1,50 @@
+PYTHON ?= python3
+STACK ?= dev
+BIN := .venv/bin
+
+.PHONY: up down demo test lint e2e e2e-versions bench
+
+## Deploy a stack on the local sandbox.
+up: .venv/installed
+	@$(BIN)/python -m sandbox deploy $(STACK)
+
+## Stop the sandbox and remove its cluster.
+down: .venv/installed
+	@$(BIN)/python -m sandbox down
+
+## Run a job on real Ray, across a CPU group, a GPU group and a TPU slice.
+demo: .venv/installed
+	@$(BIN)/python -m sandbox.demo
+
+## Lint, types, unit tests and mock tests. No Go, no cluster.
+test: lint
+	$(BIN)/pytest -q -n 2
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+## The real Pulumi CLI, on sandboxes of its own.
+e2e: .venv/installed-dev
+	$(BIN)/python -m sandbox build --kueue --real-ray
+	$(BIN)/pytest tests/e2e -n 2 --dist loadgroup -m "not versions" --durations 10
+
+e2e-versions: .venv/installed-dev
+	$(BIN)/pytest tests/e2e -v -m versions
+
+bench: .venv/installed-dev
+	$(BIN)/python -m benchmarks
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "Install Python 3.11 or later, or name it: make PYTHON=python3.12"; exit 1; }
+	$(PYTHON) -m venv .venv
+
+.venv/installed: requirements.txt pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -r requirements.txt
+	@touch $@
+
+.venv/installed-dev: requirements-dev.txt requirements.txt pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -r requirements-dev.txt
+	@touch $@ .venv/installed

@@ -1,0 +1,90 @@
+"""The `pulumi-kuberay` command. Exit status: 0 fine, 1 bad input or a refused change, 2 wrong usage."""
+
+import argparse
+import os
+import sys
+from collections.abc import Callable, Sequence
+
+from ..faults import KubeRayError
+from ..names import dns_label_problem, object_name_problem
+from . import commands
+
+_FILE = "a stack file or the bare cluster mapping, YAML or JSON; - is standard input"
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = _parser()
+    args = parser.parse_args(argv)
+    if getattr(args, "old", None) == "-" == getattr(args, "new", None):
+        parser.error("only one of OLD and NEW can be standard input")
+    try:
+        status: int = args.run(args)
+        sys.stdout.flush()
+    except KubeRayError as error:
+        commands.report(error)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # The reader, `head` perhaps, has had enough. Python would flush once more on its way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    return status
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="pulumi-kuberay", description="Check, plan and inspect KubeRay clusters."
+    )
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(
+        name: str, run: Callable[[argparse.Namespace], int], *, key: bool = False, live: bool = False
+    ) -> argparse.ArgumentParser:
+        sub = subparsers.add_parser(name, help=run.__doc__, description=run.__doc__)
+        sub.set_defaults(run=run)
+        if key:
+            sub.add_argument(
+                "--key", default="cluster", help="the config key that holds the cluster (default: cluster)"
+            )
+        if live:
+            sub.add_argument("--kubeconfig", metavar="PATH", help="default: the one that kubectl would use")
+            sub.add_argument("--context", metavar="NAME", help="default: the current one")
+        return sub
+
+    command("render", commands.render_file, key=True).add_argument("file", metavar="FILE", help=_FILE)
+    command("validate", commands.validate, key=True).add_argument(
+        "files", metavar="FILE", nargs="+", help=_FILE
+    )
+
+    diff = command("diff", commands.diff, key=True)
+    diff.add_argument("old", metavar="OLD", help=_FILE)
+    diff.add_argument("new", metavar="NEW")
+    diff.add_argument("--json", action="store_true", help="print JSON")
+
+    importer = command("import", commands.import_manifest, live=True)
+    source = importer.add_mutually_exclusive_group(required=True)
+    source.add_argument("file", metavar="FILE", nargs="?", help="a manifest; - is standard input")
+    source.add_argument("--live", metavar="NAMESPACE/NAME", type=_reference, help="read it from the cluster")
+    importer.add_argument("--name", help="which RayCluster, if the file has several")
+    importer.add_argument(
+        "--key", default="kuberay:cluster", help="the config key to write (default: kuberay:cluster)"
+    )
+
+    status = command("status", commands.status, live=True)
+    status.add_argument("cluster", metavar="NAMESPACE/NAME", type=_reference)
+    status.add_argument(
+        "--json", action="store_true", help="print JSON; with --watch, one line for each change"
+    )
+    status.add_argument("--watch", action="store_true", help="print it again whenever it changes")
+
+    command("accelerators", commands.accelerators)
+    command("schema", commands.schema)
+    return parser
+
+
+def _reference(text: str) -> tuple[str, str | None]:
+    namespace, slash, name = text.rpartition("/")
+    if object_name_problem(name) or (slash and dns_label_problem(namespace)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAMESPACE/NAME")
+    return name, namespace or None

@@ -1,0 +1,139 @@
+"""The `RayCluster` component."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import pulumi
+from pulumi import Output
+
+from ..faults import NO_VALUE, Fault, SpecError
+from ..files import as_written
+from ..manifest import Rendered, render, summary
+from ..manifest.objects import Json, dig, head_service_name
+from ..spec import ClusterSpec
+from ..spec.salvage import Salvage
+from ..spec.values import UNKNOWN
+from .children import Children
+from .engine import require_stash
+from .values import Resolved, as_outputs, for_engine, resolve
+
+TYPE_TOKEN = "kuberay:index:RayCluster"
+T = TypeVar("T")
+
+
+class InvalidClusterError(SpecError, pulumi.RunError):
+    """A `SpecError` that Pulumi prints without a traceback."""
+
+
+class RayCluster(pulumi.ComponentResource):
+    """A KubeRay RayCluster and its companions, created, updated and destroyed as one unit.
+
+    Its outputs resolve, and what depends on it starts, once the declared pods are running.
+    """
+
+    name: Output[str]
+    namespace: Output[str]
+    head_service: Output[str]
+    """The name of the head's Service."""
+    dashboard_address: Output[str]
+    """Where the dashboard and the Jobs API are, as an `http://` URL within the Kubernetes cluster."""
+    client_address: Output[str]
+    """The `ray://` URL for Ray Client."""
+    gcs_address: Output[str]
+    auth_secret_name: Output[str | None]
+    """The Secret whose key `auth_token` holds the token; None without token auth."""
+    groups: Output[dict[str, Json]]
+    """By name: the declared replicas and their bounds, hosts, chips and accelerator."""
+
+    def __init__(
+        self,
+        resource_name: str,
+        spec: ClusterSpec | Mapping[str, Any],
+        opts: pulumi.ResourceOptions | None = None,
+    ) -> None:
+        try:
+            draft = render(spec, resource_name)
+            valid = (
+                spec if isinstance(spec, ClusterSpec) else ClusterSpec.model_validate(spec, context=Salvage())
+            )
+            outputs = as_outputs(valid, pulumi.Config())
+        except SpecError as error:
+            raise InvalidClusterError(error.faults) from None
+        require_stash()
+        super().__init__(TYPE_TOKEN, resource_name, None, opts)
+
+        resolving = asyncio.ensure_future(self._checked(resolve(draft, valid, outputs, self, resource_name)))
+        children = Children(self, resource_name, draft, resolving, opts.depends_on if opts else None)
+        metadata: Output[Json] = children.cr.metadata  # type: ignore[attr-defined]
+
+        async def namespace(rendered: Rendered) -> str:
+            known = rendered.cr["metadata"].get("namespace") or dig(
+                await metadata.future(with_unknowns=True), "namespace"
+            )
+            return known if isinstance(known, str) else UNKNOWN if pulumi.runtime.is_dry_run() else "default"
+
+        def output(pick: Callable[[Json, str], T]) -> Output[T]:
+            async def value() -> Any:
+                rendered = (await resolving).rendered
+                return for_engine(pick(rendered.cr, await namespace(rendered)))
+
+            # The rollout's URN resolves when the pods run, and makes whatever uses the output depend on that.
+            return children.rollout.urn.apply(lambda _: Output.from_input(value()))
+
+        self.name = output(lambda cr, _: cr["metadata"]["name"])
+        self.namespace = output(lambda _, namespace: namespace)
+        self.head_service = output(lambda cr, _: head_service_name(cr))
+        self.dashboard_address = output(lambda cr, namespace: summary.addresses(cr, namespace)["dashboard"])
+        self.client_address = output(lambda cr, namespace: summary.addresses(cr, namespace)["client"])
+        self.gcs_address = output(lambda cr, namespace: summary.addresses(cr, namespace)["gcs"])
+        self.auth_secret_name = output(lambda cr, _: summary.auth_secret_name(cr))
+        self.groups = output(lambda cr, _: summary.group_summaries(cr))
+        self.register_outputs(self.outputs)
+
+    @classmethod
+    def from_config(
+        cls, resource_name: str, key: str = "cluster", opts: pulumi.ResourceOptions | None = None
+    ) -> Self:
+        """The cluster that the stack config describes under `key`, which may be `project:key`."""
+        try:
+            return cls(
+                resource_name, _read_config(key if ":" in key else f"{pulumi.get_project()}:{key}"), opts
+            )
+        except SpecError as error:
+            raise InvalidClusterError(error.faults) from None
+
+    @property
+    def outputs(self) -> dict[str, Output[Any]]:
+        """Every output by its name, ready for `pulumi.export`."""
+        return {name: getattr(self, name) for name in RayCluster.__annotations__}
+
+    async def _checked(self, resolving: Awaitable[Resolved]) -> Resolved:
+        try:
+            resolved = await resolving
+        except SpecError as error:
+            raise InvalidClusterError(error.faults) from None
+        for warning in dict.fromkeys(map(str, resolved.rendered.warnings)):
+            pulumi.log.warn(warning, self)
+        return resolved
+
+
+def _read_config(key: str) -> Any:
+    text = pulumi.runtime.get_config(key)
+    if text is None:
+        raise SpecError([Fault(key, NO_VALUE, "is not set", "add it to the stack's config")])
+    try:
+        received = json.loads(text)
+    except ValueError:
+        received = None
+    written = as_written(received, Path(pulumi.get_root_directory() or "."), pulumi.get_stack(), key)
+    if pulumi.runtime.is_config_secret(key):
+        problem = "holds an encrypted value, which would reach the RayCluster in plain text"
+        raise SpecError(
+            [Fault(key, NO_VALUE, problem, "move it to a key of its own, and write {config_secret: KEY}")]
+        )
+    if not isinstance(written, dict):
+        raise SpecError([Fault(key, NO_VALUE, "is not a mapping", "write key: value pairs")])
+    return written

@@ -1,0 +1,49 @@
+"""Our dealings with the Pulumi engine itself: its version, its display, and its end."""
+
+import asyncio
+import time
+
+import grpc
+import pulumi
+from pulumi.runtime import settings
+from pulumi.runtime.proto import resource_pb2
+
+from ..faults import KubeRayError
+
+_HINT_AFTER_SECONDS = 20
+_SECONDS_BETWEEN_LINES = 0.5
+
+
+def _supports(feature: str) -> bool:
+    monitor = settings.get_monitor()
+    return monitor is None or bool(
+        monitor.SupportsFeature(resource_pb2.SupportsFeatureRequest(id=feature)).hasSupport
+    )
+
+
+def require_stash() -> None:
+    # `require_pulumi_version` is younger than the floor. This feature came in the same release as Stash.
+    if not _supports("replacementTrigger"):
+        raise pulumi.RunError("pulumi-kuberay needs the Pulumi CLI 3.208.0 or later; upgrade it")
+
+
+class Progress:
+    """Shows a line on the component's row, from any thread, and stops the work once the engine has gone."""
+
+    def __init__(self, resource: pulumi.Resource) -> None:
+        self._resource, self._loop = resource, asyncio.get_running_loop()
+        self._started = self._shown_at = time.monotonic()
+        self._shown = ""
+
+    def __call__(self, line: str) -> None:
+        # A killed CLI leaves this process behind, where it must not go on deleting pods.
+        try:
+            _supports("secrets")
+        except grpc.RpcError:
+            raise KubeRayError("the Pulumi engine has gone") from None
+        now = time.monotonic()
+        if now - self._started > _HINT_AFTER_SECONDS:
+            line += " (Ctrl-C twice stops waiting; the next up carries on)"
+        if line != self._shown and now - self._shown_at >= _SECONDS_BETWEEN_LINES:
+            self._shown, self._shown_at = line, now
+            self._loop.call_soon_threadsafe(lambda: pulumi.log.info(line, self._resource, ephemeral=True))

@@ -1,0 +1,155 @@
+"""Decides whether an update may go ahead, from the live cluster and what the gate stored last time."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ..faults import KubeRayError
+from ..live.reading import observe
+from ..manifest import kueue
+from ..manifest.objects import Json, annotations_of, dig
+from ..manifest.stamps import PREFIX
+from ..plan import Plan, Policy
+from ..plan.diagnosis import missing_gate
+from ..plan.observed import Observed
+from ..plan.offline import moved
+from ..plan.planner import label, make_plan
+from ..plan.survey import survey
+from ..plan.whole import Outage, replacement
+from .provider import Route
+from .sighting import Sighting
+
+OWNER = f"{PREFIX}owner"
+ROUTE = f"{PREFIX}route"
+_FORMAT = 1
+_IMMUTABLE = (("managedBy",), ("gcsFaultToleranceOptions", "backend"))
+
+
+@dataclass(frozen=True)
+class Stored:
+    """The gate's input. It is in users' state, so every later release has to read it."""
+
+    owner: str
+    """The component's URN. The gate's output keeps the first one, which outlasts any alias."""
+    route: Route
+    declared: Json
+
+    def encode(self) -> Json:
+        # One string costs the engine far less than a tree of as many leaves.
+        declared = json.dumps(self.declared, separators=(",", ":"), sort_keys=True)
+        return {"format": _FORMAT, "owner": self.owner, "route": str(self.route), "declared": declared}
+
+    @classmethod
+    def decode(cls, value: Mapping[str, Any] | None) -> "Stored | None":
+        if not value:
+            return None
+        if value["format"] > _FORMAT:
+            raise KubeRayError("this stack was last updated by a newer pulumi-kuberay; upgrade the package")
+        return cls(value["owner"], Route.parse(value["route"]), json.loads(value["declared"]))
+
+
+@dataclass(frozen=True)
+class Verdict:
+    plan: Plan
+    replaced: Outage | None
+    """Why the cluster makes way for a new one, if it does."""
+
+
+def judge(now: Stored, before: Stored | None, seen: Sighting, policy: Policy, *, adopt: bool) -> Verdict:
+    """`now.owner` is the owner that the live RayCluster has to carry."""
+    previous = before.declared if before else None
+    replaced = _replacement(now, before, seen)
+    if seen.observed:
+        _check_ownership(seen.observed, now, adopt=adopt, is_new=before is None)
+    if replaced and previous:
+        observed = _old_cluster(
+            previous, seen, is_same_server=before is not None and not now.route.replaces(before.route)
+        )
+    elif seen.api is None and previous:
+        observed = Observed.assumed(previous)
+    else:
+        observed = seen.observed
+    if (
+        seen.observed
+        and not replaced
+        and (problem := next(_impossible(seen.observed, now.declared, policy), None))
+    ):
+        raise KubeRayError(problem)
+    plan = make_plan(observed, now.declared, policy, previous=previous, replaced=replaced)
+    if seen.observed and OWNER not in annotations_of(seen.observed.cr):
+        plan = replace(
+            plan, notes=[*plan.notes, "The cluster is adopted. Pods that match are stamped in place."]
+        )
+    return Verdict(plan, replaced)
+
+
+def _replacement(now: Stored, before: Stored | None, seen: Sighting) -> Outage | None:
+    if before is None:
+        return None
+    if seen.route is None and seen.error is None:
+        return replacement(
+            "its provider is new, or has settings that are not known until the update", certain=False
+        )
+    if outage := moved(before.declared, now.declared):
+        return outage if seen.namespace else None
+    # The live object remembers the route too, which matters if a run ended between the gate and the write.
+    routes = (
+        [before.route, Route.parse(annotations_of(seen.observed.cr).get(ROUTE))]
+        if seen.observed
+        else [before.route]
+    )
+    return replacement("its provider changes") if any(map(now.route.replaces, routes)) else None
+
+
+def _old_cluster(previous: Json, seen: Sighting, *, is_same_server: bool) -> Observed | None:
+    """The cluster that is being replaced, read if it is within reach."""
+    old = previous["metadata"]
+    if seen.api and is_same_server:
+        return observe(seen.api.within(old["namespace"]), old["name"])
+    is_same_object = seen.observed and label(seen.observed.cr) == label(previous)
+    return seen.observed if is_same_object else Observed.assumed(previous)
+
+
+def _check_ownership(observed: Observed, now: Stored, *, adopt: bool, is_new: bool) -> None:
+    owner, name = annotations_of(observed.cr).get(OWNER), label(observed.cr)
+    if "deletionTimestamp" in observed.cr["metadata"]:
+        finalizers = ", ".join(observed.cr["metadata"].get("finalizers", ()))
+        raise KubeRayError(
+            f"the RayCluster {name} is being deleted, and waits for the finalizers {finalizers}"
+        )
+    if owner == now.owner and not is_new:
+        return
+    if owner not in (None, now.owner) and owner.split("::")[:2] == now.owner.split("::")[:2]:
+        raise KubeRayError(
+            f"the RayCluster {name} already exists, and belongs to {owner}, whose deletion would take it along. "
+            "If you renamed or moved that resource, give the new one an alias; otherwise choose another name"
+        )
+    if not adopt:
+        whose = f", which belongs to {owner}" if owner else ""
+        raise KubeRayError(
+            f"a RayCluster {name} already exists{whose}, and this resource did not make it. "
+            "Choose another name, or take it over with adopt: true"
+        )
+    if controller := next(
+        (r for r in observed.cr["metadata"].get("ownerReferences", ()) if r.get("controller")), None
+    ):
+        raise KubeRayError(
+            f"the RayCluster {name} is run by the {controller['kind']} {controller['name']}; manage that instead"
+        )
+
+
+def _impossible(observed: Observed, declared: Json, policy: Policy) -> Iterator[str]:
+    """Updates that would fail halfway."""
+    live = observed.cr
+    if problem := missing_gate(survey(observed, policy)):
+        yield problem
+    was, now = kueue.queue_of(live), kueue.queue_of(declared)
+    # A LocalQueue named `default` captures clusters that name none.
+    if was != now and (was, now) != ("default", None):
+        yield f"queue: Kueue cannot move a cluster from {was or 'no queue'} to {now or 'no queue'}; give it a new name too"
+    for path in _IMMUTABLE:
+        if dig(live["spec"], *path) != dig(declared["spec"], *path) and None not in (
+            dig(c["spec"], *path[:-1]) for c in (live, declared)
+        ):
+            yield f"raw_spec.{'.'.join(path)}: cannot change on an existing RayCluster; give it a new name too"

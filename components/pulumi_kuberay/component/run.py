@@ -1,0 +1,233 @@
+"""One run of Pulumi over one cluster: the transforms and hooks of the gate, the RayCluster and the rollout.
+
+Transforms run in every operation, `refresh` and `destroy` included, so they only read and never raise.
+Hooks run when a resource is about to be written; they refuse, prepare and roll. Mocks run neither.
+"""
+
+import asyncio
+import os
+import uuid
+from collections.abc import Awaitable, Mapping
+from dataclasses import replace
+
+import pulumi
+from pulumi import ResourceHookArgs, ResourceTransformArgs, ResourceTransformResult
+
+from ..faults import KubeRayError
+from ..live.api import Api
+from ..live.preparing import check_with_server, prepare_for_write
+from ..live.reading import observe
+from ..live.rollout import Hold, Rollout, missing_message
+from ..manifest.objects import Json, annotations_of, dig, present
+from ..manifest.rules.gated import gates_needed
+from ..manifest.stamps import PREFIX
+from ..plan import Policy, describe
+from ..plan.diagnosis import tally
+from ..plan.preparation import FIELD_MANAGER
+from ..plan.steps import next_step
+from ..plan.survey import pods_of
+from ..plan.target import carry_over, is_written, restamped, to_write
+from ..plan.text import count
+from ..plan.unfinished import Unfinished
+from ..plan.whole import is_recreated
+from ..spec import HEAD
+from ..spec.values import UNKNOWN
+from .engine import Progress
+from .gate import OWNER, ROUTE, Stored, Verdict, judge
+from .provider import Route, read_settings
+from .sighting import Sighting, sight
+from .values import Resolved, for_engine
+
+# Differs from one write to the next, so that the provider writes even where its state has nothing new.
+_OVERWRITES = f"{PREFIX}overwrites-generation"
+_PROVIDER_ANNOTATIONS = {"pulumi.com/patchForce": "true", "pulumi.com/patchFieldManager": FIELD_MANAGER}
+_SECONDS_OF_OUTAGE_TO_OUTLAST = 120
+
+
+class Run:
+    def __init__(self, component: pulumi.Resource, resolved: Resolved, seen: Sighting, owner: str) -> None:
+        self._component, self._seen = component, seen
+        self._spec = resolved.rendered.spec
+        self._policy = Policy.of(self._spec, os.environ)
+        self._is_preview = pulumi.runtime.is_dry_run()
+        self._cr = resolved.rendered.cr
+        located = self._cr | {"metadata": self._cr["metadata"] | present(namespace=seen.namespace)}
+        self._now = Stored(owner, seen.route or Route(), located)
+        self._verdict: Verdict | None = None
+        self._writes = self._needs_write()
+        self._has_work = self._writes or self._needs_rollout()
+
+    @classmethod
+    async def start(cls, component: pulumi.Resource, resolving: Awaitable[Resolved]) -> "Run | None":
+        """None where the provider renders to a directory, and there is no cluster to look at."""
+        resolved, settings = await resolving, await read_settings(component)
+        if settings.render_yaml_to_directory:
+            return None
+        seen = await asyncio.to_thread(
+            sight, resolved.rendered.cr, settings, is_preview=pulumi.runtime.is_dry_run()
+        )
+        return cls(component, resolved, seen, await component.urn.future() or "")
+
+    def _needs_write(self) -> bool:
+        if (observed := self._seen.observed) is None:
+            return True
+        annotations, route = annotations_of(observed.cr), self._now.route
+        noted = Route.parse(annotations.get(ROUTE))
+        is_rerouted = route.replaces(noted) or replace(route, server="") != replace(noted, server="")
+        is_ours = OWNER in annotations and "deletionTimestamp" not in observed.cr["metadata"]
+        return not is_ours or is_rerouted or not is_written(self._cr, observed.cr)
+
+    def _needs_rollout(self) -> bool:
+        if (observed := self._seen.observed) is None:
+            return True
+        unfinished = Unfinished.of(observed.cr)
+        return bool(
+            unfinished.annotation
+            or restamped(observed, self._cr)
+            or not next_step(observed, self._policy, unfinished).done
+        )
+
+    # The gate
+
+    def gate_input(self, args: ResourceTransformArgs) -> ResourceTransformResult:
+        return self._stash(args, self._now.encode())
+
+    def _stash(self, args: ResourceTransformArgs, value: Json) -> ResourceTransformResult:
+        """A Stash's hook runs only if its input changes, so `pending` is new whenever there is work."""
+        if not self._has_work:
+            args.opts.ignore_changes = ["input"]
+        # Unknown at preview, so that a saved plan holds whatever the update puts there.
+        value["pending"] = pulumi.UNKNOWN if self._is_preview else uuid.uuid4().hex
+        return ResourceTransformResult({"input": value}, args.opts)
+
+    @property
+    def _is_blind(self) -> bool:
+        return self._is_preview and self._seen.api is None
+
+    async def open_gate(self, args: ResourceHookArgs) -> None:
+        """Show the plan, refuse what is not allowed, and ready the live cluster for the write."""
+        if not self._has_work:
+            return
+        seen, before = self._seen, Stored.decode(dig(args.old_inputs, "input"))
+        if seen.error and not self._is_preview:
+            raise seen.error
+        if seen.error:
+            pulumi.log.warn(
+                f"The plan assumes that the cluster runs as last declared: {seen.error}", self._component
+            )
+        self._now = replace(self._now, owner=dig(args.old_outputs, "output", "owner") or self._now.owner)
+        self._verdict = await asyncio.to_thread(
+            judge, self._now, before, seen, self._policy, adopt=self._spec.adopt
+        )
+        plan = self._verdict.plan
+        pulumi.log.info(describe(plan), self._component)
+        for warning in plan.warnings:
+            pulumi.log.warn(warning, self._component)
+        if refused := plan.refusal(self._policy):
+            raise KubeRayError(f"{refused}. Nothing was written")
+        if at_risk := plan.refusal(self._policy, certain=False):
+            pulumi.log.warn(f"The update may be refused: {at_risk}", self._component)
+        if seen.api:
+            await asyncio.to_thread(self._prepare, seen.api, Progress(self._component))
+
+    def _prepare(self, api: Api, progress: Progress) -> None:
+        observed = self._seen.observed
+        if self._writes and UNKNOWN not in str(self._cr):
+            check_with_server(
+                api, to_write(self._now.declared, observed, self._policy), exists=observed is not None
+            )
+        if not self._is_preview:
+            api.patience = min(_SECONDS_OF_OUTAGE_TO_OUTLAST, self._policy.timeout_seconds)
+            if observed and not self._is_recreated:
+                prepare_for_write(api, observed, self._cr, self._policy, progress)
+
+    @property
+    def _is_recreated(self) -> bool:
+        """Whether Pulumi is about to delete the very object that was seen, and make it again."""
+        observed, replaced = self._seen.observed, self._verdict and self._verdict.replaced
+        return bool(replaced and observed and annotations_of(observed.cr).get(OWNER) == self._now.owner)
+
+    # The RayCluster and its companions
+
+    async def cr_input(self, args: ResourceTransformArgs) -> ResourceTransformResult:
+        seen, opts, verdict = self._seen, args.opts, self._verdict
+        if verdict and verdict.replaced:
+            opts.delete_before_replace = True  # The new pods need the accelerators, and perhaps the name.
+        if seen.observed and not self._is_recreated:
+            # Without effect once it is in the state. It also makes the engine refuse any replacement that
+            # the gate did not foresee, which would take the object over and then delete it.
+            opts.import_ = f"{seen.namespace}/{self._cr['metadata']['name']}"
+        if not self._writes or (self._is_blind and (verdict is None or verdict.plan.cluster == "same")):
+            # The live object is right. The state may hold older counts, which must be neither shown nor sent.
+            opts.ignore_changes = ["metadata", "spec"]
+            return ResourceTransformResult(args.props, opts)
+
+        observed = None if self._is_recreated else seen.observed
+        annotations = {**_PROVIDER_ANNOTATIONS, OWNER: self._now.owner, ROUTE: str(self._now.route)}
+        if observed and seen.api:
+            annotations[_OVERWRITES] = str(observed.cr["metadata"]["generation"])
+            if not self._is_preview:  # The gate may have taken a while, and the autoscaler does not wait.
+                observed = await asyncio.to_thread(observe, seen.api, self._cr["metadata"]["name"])
+        cr = to_write(self._cr, observed, self._policy)
+        cr["metadata"]["annotations"] |= annotations
+        for key in ("labels", "annotations"):  # What the program's own transformations have added.
+            if isinstance(added := dig(args.props, "metadata", key), Mapping):
+                cr["metadata"][key] = {**added, **cr["metadata"].get(key, {})}
+        return ResourceTransformResult(for_engine(cr), opts)
+
+    def check_cr_exists(self, _: ResourceHookArgs) -> None:
+        if self._seen.api and self._seen.observed is None:
+            raise KubeRayError(missing_message(self._seen.api, self._cr["metadata"]["name"]))
+
+    async def companion_input(
+        self, args: ResourceTransformArgs, plural: str
+    ) -> ResourceTransformResult | None:
+        """From provider 4.29, creating what exists is an error. A namespace may; so may what a killed run left."""
+        api, name = self._seen.api, dig(args.props, "metadata", "name")
+        is_namespace = plural == "namespaces"
+        if (
+            api is None
+            or not isinstance(name, str)
+            or (self._verdict and self._verdict.replaced and not is_namespace)
+        ):
+            return None
+        if not (is_namespace or self._writes) or self._is_recreated:
+            return None
+        try:
+            live = await asyncio.to_thread(api.get, plural, name)
+        except KubeRayError:
+            return None  # The provider says so itself if it cannot get through either.
+        if live is None:
+            return None
+        args.opts.import_ = name if is_namespace else f"{api.namespace}/{name}"
+        return ResourceTransformResult(args.props, args.opts)
+
+    # The rollout
+
+    def rollout_input(self, args: ResourceTransformArgs) -> ResourceTransformResult:
+        return self._stash(args, {"uid": dig(args.props, "input", "uid")})
+
+    async def roll(self, args: ResourceHookArgs) -> None:
+        if not self._has_work or (api := self._seen.api) is None:
+            return
+        rollout = Rollout(
+            api, self._cr, dig(args.new_inputs, "input", "uid"), self._policy, Progress(self._component)
+        )
+        state = (await asyncio.to_thread(rollout.run, self._hold())).state
+        for group in state.groups.values():
+            if group.stale:
+                stale = count(len(pods_of(group.stale)), "pod")
+                pulumi.log.warn(
+                    f"{group.name}: {stale} left stale by update.strategy: manual", self._component
+                )
+        pulumi.log.info(
+            "; ".join(f"{g.name} {tally(g)}" for g in state.groups.values()), self._component, ephemeral=True
+        )
+
+    def _hold(self) -> Hold:
+        observed = self._seen.observed
+        if self._writes and observed and is_recreated(observed.cr, carry_over(self._cr, observed.cr)):
+            head = next((pod.uid for pod in observed.pods if pod.group == HEAD), None)
+            return Hold(10, head) if head else Hold()
+        # Only an event shows that a feature gate is off, and pods that are current already would hide it.
+        return Hold(2) if self._writes and gates_needed(self._cr) else Hold()

@@ -1,0 +1,46 @@
+"""The one look at the live cluster that every run starts with."""
+
+from dataclasses import dataclass
+
+from ..faults import KubeRayError
+from ..live.access import kubeconfig_path, load_access
+from ..live.api import Api
+from ..live.reading import observe
+from ..manifest.objects import Json
+from ..plan.observed import Observed
+from ..spec.values import UNKNOWN
+from .provider import ProviderSettings, Route
+
+_SECONDS_FOR_A_FIRST_ANSWER = 5
+
+
+@dataclass(frozen=True)
+class Sighting:
+    namespace: str | None
+    route: Route | None = None
+    """None while the provider's settings are unknown."""
+    api: Api | None = None
+    """None if the cluster was not read."""
+    observed: Observed | None = None
+    error: KubeRayError | None = None
+
+
+def sight(cr: Json, settings: ProviderSettings, *, is_preview: bool) -> Sighting:
+    """Never raises: it runs under `destroy --run-program` too, which an unreadable cluster must not stop."""
+    namespace = cr["metadata"].get("namespace") or settings.namespace
+    if not settings.is_known:
+        error = KubeRayError(
+            "the provider's settings are hidden from this program; pass it a provider of its own"
+        )
+        return Sighting(namespace, error=None if is_preview else error)
+    route = None
+    try:
+        access = load_access(settings.kubeconfig, settings.context, settings.cluster)
+        route = Route.of(settings, kubeconfig_path(settings.kubeconfig or ""), access.cluster)
+        namespace = namespace or access.namespace
+        if namespace == UNKNOWN:
+            return Sighting(namespace, route)
+        api = Api(access, namespace, patience=_SECONDS_FOR_A_FIRST_ANSWER)
+        return Sighting(namespace, route, api, observe(api, cr["metadata"]["name"]))
+    except KubeRayError as error:
+        return Sighting(namespace, route, error=error)

@@ -1,0 +1,29 @@
+import pytest
+
+from sandbox import Sandbox
+from tests.e2e.harness import Stack
+
+
+@pytest.fixture(scope="session")
+def sandbox(tmp_path_factory):
+    """One control plane for each pytest worker. A test that stops a part of it starts it again."""
+    with Sandbox(tmp_path_factory.mktemp("sandbox")) as box:
+        yield box
+
+
+@pytest.fixture
+def new_stack(sandbox, tmp_path_factory):
+    stacks = []
+
+    def make(box=sandbox, name="test"):
+        stacks.append(Stack(box, tmp_path_factory.mktemp("stack"), name))
+        return stacks[-1]
+
+    yield make
+    for stack in stacks:
+        stack.clean_up()
+
+
+@pytest.fixture
+def stack(new_stack):
+    return new_stack()
