@@ -23,7 +23,6 @@ config:
         min_replicas: 0
         max_replicas: 4
       - name: tpu
-        accelerator: {kind: tpu, model: v6e, topology: 4x4}
-        capacity: {type: reservation, name: my-block}
+        accelerator: {kind: tpu, model: v5p, topology: 2x2x2}
         min_replicas: 2
-        max_replicas: 3
+        max_replicas: 4
