@@ -17,6 +17,7 @@ def check(subject: Subject) -> Iterator[Fault]:
     yield from _head_size(subject)
     yield from _versions(subject)
     yield from _exposure(subject)
+    yield from _slices_from_zero(subject)
     for group in subject.groups:
         name = dig(group.template, "metadata", "labels", key := "app.kubernetes.io/name")
         if "google.com/tpu" in group.limits and name not in (None, "kuberay"):
@@ -53,6 +54,19 @@ def _versions(subject: Subject) -> Iterator[Fault]:
         yield Fault(
             subject.path(section, "image", "image"), image, problem, "use the same one in every image"
         )
+
+
+def _slices_from_zero(subject: Subject) -> Iterator[Fault]:
+    """Autoscaler v2 asks for hosts, and rounds them down to slices. (v1 is refused for them.)"""
+    if not subject.autoscaled or subject.autoscaler_version == "v1":
+        return
+    for group in subject.groups:
+        if group.hosts > 1 and group.minimum == 0 < group.maximum:
+            problem = f"can leave jobs waiting: Ray adds a slice only for demand on all {group.hosts} hosts"
+            if "google.com/tpu" in group.limits:
+                problem += ", which slice_placement_group never makes"
+            fix = "use 1 or more, or start jobs with a placement group that has a bundle for each host"
+            yield Fault(subject.path(group, "min_replicas", "minReplicas"), 0, problem, fix)
 
 
 def _exposure(subject: Subject) -> Iterator[Fault]:
