@@ -87,7 +87,7 @@ class KubeRayMocks(pulumi.runtime.Mocks):
         stack: str = "stack",
         preview: bool = False,
     ) -> Any:
-        """Run a function or a `__main__.py` to its end. Returns the function's result, with Outputs resolved."""
+        """Run a function or a `__main__.py`. Returns the function's result, with its Outputs resolved."""
 
         def full(key: str) -> str:
             return key if ":" in key else f"{project}:{key}"

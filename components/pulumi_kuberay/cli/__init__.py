@@ -1,6 +1,7 @@
 """The `pulumi-kuberay` command. Exit status: 0 fine, 1 bad input or a refused change, 2 wrong usage."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -17,6 +18,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser.parse_args(argv)
     if getattr(args, "old", None) == "-" == getattr(args, "new", None):
         parser.error("only one of OLD and NEW can be standard input")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # YAML and JSON are UTF-8, whatever the locale.
     try:
         status: int = args.run(args)
         sys.stdout.flush()

@@ -1,15 +1,13 @@
 """Registers the component's children. Their names are in users' state: a new name is a replacement."""
 
 import asyncio
-import uuid
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import pulumi
 import pulumi_kubernetes as kubernetes
 from pulumi import (
     ResourceHook,
-    ResourceHookArgs,
     ResourceOptions,
     ResourceTransformArgs,
     ResourceTransformResult,
@@ -19,10 +17,8 @@ from ..manifest import Rendered
 from ..manifest.objects import Json, dig
 from ..plan import Policy
 from ..spec.values import UNKNOWN
+from .callbacks import Callbacks, Method
 from .values import Resolved, for_engine
-
-if TYPE_CHECKING:
-    from .run import Run
 
 T = TypeVar("T")
 Transform = Callable[[ResourceTransformArgs], Awaitable[ResourceTransformResult | None]]
@@ -42,52 +38,45 @@ class Children:
         resolving: Awaitable[Resolved],
         depends_on: Any,
     ) -> None:
-        self._component, self._name, self._resolving = component, name, resolving
-        self._run: asyncio.Future[Run | None] | None = None
-        inputs = self._later(lambda resolved: list(resolved.dependencies))
-        self._gate = pulumi.Stash(
-            f"{name}-gate",
-            input={},
-            opts=ResourceOptions.merge(
-                ResourceOptions(depends_on=depends_on),
-                self._stash_options(
-                    lambda run: run.gate_input,
-                    self._hook("gate", lambda run: run.open_gate, previews=True),
-                    pulumi.Output.from_input(inputs),
-                ),
-            ),
-        )
-        namespaces = [self._namespace() for _ in range(draft.spec.create_namespace)]
-        self._first = [self._gate, *namespaces]
-        companions = [
-            self._companion(place, c) for place, c in enumerate(draft.companions) if c["kind"] != "Namespace"
-        ]
+        self._component, self._name = component, name
+        self._callbacks = Callbacks(component, name, resolving)
+        self._gate = self._register_gate(depends_on)
+        self._first = [self._gate, *([self._namespace()] if draft.spec.create_namespace else [])]
+        drafts = enumerate(draft.companions)
+        companions = [self._companion(place, each) for place, each in drafts if each["kind"] != "Namespace"]
         self.cr = self._cr(draft, [*self._first, *companions])
-        self.rollout = pulumi.Stash(
-            f"{name}-rollout",
-            input={"uid": self.cr.metadata.apply(lambda metadata: dig(metadata, "uid"))},  # type: ignore[attr-defined]
-            opts=self._stash_options(
-                lambda run: run.rollout_input, self._hook("rollout", lambda run: run.roll), self.cr
-            ),
-        )
+        self.cr_metadata: pulumi.Output[Json] = self.cr.metadata  # type: ignore[attr-defined]
+        self.rollout = self._register_rollout()
 
     def _later(self, pick: Callable[[Resolved], T]) -> Awaitable[T]:
         """An input that is no Output, so that one unknown leaf does not make all of it unknown."""
 
         async def value() -> T:
-            return pick(await self._resolving)
+            return pick(await self._callbacks.resolved())
 
         return asyncio.ensure_future(value())
 
-    def _stash_options(
-        self, transform: Callable[["Run"], Any], hook: ResourceHook, depends_on: Any
-    ) -> ResourceOptions:
+    def _register_gate(self, depends_on: Any) -> pulumi.Resource:
+        # A component's dependencies do not reach its children, which have to be deleted before them too.
+        inputs: Any = pulumi.Output.from_input(self._later(lambda resolved: list(resolved.dependencies)))
+        hook = self._callbacks.hook("gate", lambda run: run.open_gate, previews=True)
+        own = self._stash_options(lambda run: run.gate_input, hook, inputs)
+        opts = ResourceOptions.merge(ResourceOptions(depends_on=depends_on), own)
+        return pulumi.Stash(f"{self._name}-gate", input={}, opts=opts)
+
+    def _register_rollout(self) -> pulumi.Resource:
+        uid = self.cr_metadata.apply(lambda metadata: dig(metadata, "uid") or "")
+        hook = self._callbacks.hook("rollout", lambda run: run.roll)
+        opts = self._stash_options(lambda run: run.rollout_input, hook, self.cr)
+        return pulumi.Stash(f"{self._name}-rollout", input={"uid": uid}, opts=opts)
+
+    def _stash_options(self, transform: Method, hook: ResourceHook, depends_on: Any) -> ResourceOptions:
         hooks = pulumi.ResourceHookBinding(before_create=[hook], before_update=[hook])
         return ResourceOptions(
             parent=self._component,
             depends_on=depends_on,
             hooks=hooks,
-            transforms=[self._through_run(transform)],
+            transforms=[self._callbacks.through_run(transform)],
         )
 
     def _cr(self, draft: Rendered, after: list[pulumi.Resource]) -> pulumi.CustomResource:
@@ -97,9 +86,9 @@ class Children:
             depends_on=pulumi.Output.from_input(
                 self._later(lambda resolved: after + self._secrets(resolved))
             ),
-            transforms=[self._through_run(lambda run: run.cr_input)],
+            transforms=[self._callbacks.through_run(lambda run: run.cr_input)],
             hooks=pulumi.ResourceHookBinding(
-                before_update=[self._hook("cr", lambda run: run.check_cr_exists, previews=True)]
+                before_update=[self._callbacks.hook("cr", lambda run: run.check_cr, previews=True)]
             ),
             custom_timeouts=pulumi.CustomTimeouts(delete=f"{timeout}s"),
         )
@@ -138,7 +127,7 @@ class Children:
         )
 
     def _secrets(self, resolved: Resolved) -> list[pulumi.Resource]:
-        # The version is in the name, so that an old Secret stays until its readers have gone, and a revert finds it.
+        # With the version in the name, an old Secret outlasts its readers, and a revert finds it.
         return [
             kubernetes.core.v1.Secret(
                 f"{self._name}-env-{'unknown' if version == UNKNOWN else version}",
@@ -160,26 +149,4 @@ class Children:
         )
 
     def _companion_transform(self, plural: str) -> Transform:
-        return self._through_run(lambda run: lambda args: run.companion_input(args, plural))
-
-    def _hook(self, role: str, method: Callable[["Run"], Any], *, previews: bool = False) -> ResourceHook:
-        # Hook names are stack-wide, and no part of any diff.
-        name = f"{self._name}-{role}-{uuid.uuid4().hex[:8]}"
-        return ResourceHook(name, self._through_run(method), pulumi.ResourceHookOptions(on_dry_run=previews))
-
-    def _through_run(
-        self, method: Callable[["Run"], Any]
-    ) -> Callable[[ResourceTransformArgs | ResourceHookArgs], Any]:
-        """A callback that starts the run on first use. Under mocks there is none, and so no API call."""
-
-        async def callback(args: ResourceTransformArgs | ResourceHookArgs) -> Any:
-            if self._run is None:
-                from .run import Run
-
-                self._run = asyncio.ensure_future(Run.start(self._component, self._resolving))
-            if (run := await self._run) is None:
-                return None
-            result = method(run)(args)
-            return await result if isinstance(result, Awaitable) else result
-
-        return callback
+        return self._callbacks.through_run(lambda run: lambda args: run.companion_input(args, plural))

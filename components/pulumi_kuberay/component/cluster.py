@@ -67,11 +67,10 @@ class RayCluster(pulumi.ComponentResource):
 
         resolving = asyncio.ensure_future(self._checked(resolve(draft, valid, outputs, self, resource_name)))
         children = Children(self, resource_name, draft, resolving, opts.depends_on if opts else None)
-        metadata: Output[Json] = children.cr.metadata  # type: ignore[attr-defined]
 
         async def namespace(rendered: Rendered) -> str:
             known = rendered.cr["metadata"].get("namespace") or dig(
-                await metadata.future(with_unknowns=True), "namespace"
+                await children.cr_metadata.future(with_unknowns=True), "namespace"
             )
             return known if isinstance(known, str) else UNKNOWN if pulumi.runtime.is_dry_run() else "default"
 

@@ -2,6 +2,11 @@
 
 import asyncio
 import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from functools import partial, wraps
+from typing import ParamSpec, TypeVar
 
 import grpc
 import pulumi
@@ -9,6 +14,9 @@ from pulumi.runtime import settings
 from pulumi.runtime.proto import resource_pb2
 
 from ..faults import KubeRayError
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 _HINT_AFTER_SECONDS = 20
 _SECONDS_BETWEEN_LINES = 0.5
@@ -25,6 +33,37 @@ def require_stash() -> None:
     # `require_pulumi_version` is younger than the floor. This feature came in the same release as Stash.
     if not _supports("replacementTrigger"):
         raise pulumi.RunError("pulumi-kuberay needs the Pulumi CLI 3.208.0 or later; upgrade it")
+
+
+def hush_shutdown() -> None:
+    """Keep the SDK from burying a hook's message under a hundred lines of its own traceback.
+
+    After a failed hook the engine shuts down, and pending registrations fail with one of two codes. The SDK
+    turns the first into a one-line `RunError`; this makes it do so for the second. It has no option for that.
+    """
+    convert = getattr(settings, "grpc_error_to_exception", None)
+    if convert is None or hasattr(convert, "__wrapped__"):
+        return
+
+    @wraps(convert)
+    def quietly(error: grpc.RpcError) -> Exception:
+        is_shutdown = "resource monitor shut down" in (error.details() or "")
+        return (
+            pulumi.RunError("Resource monitor has terminated, shutting down")
+            if is_shutdown
+            else convert(error)
+        )
+
+    settings.grpc_error_to_exception = quietly  # type: ignore[assignment]
+
+
+async def in_thread(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Not `asyncio.to_thread`: its pool is Pulumi's, whose threads may all be waiting for this very call."""
+    pool = ThreadPoolExecutor(1)
+    try:
+        return await asyncio.wrap_future(pool.submit(copy_context().run, partial(function, *args, **kwargs)))
+    finally:
+        pool.shutdown(wait=False)
 
 
 class Progress:

@@ -23,6 +23,7 @@ from .sighting import Sighting
 OWNER = f"{PREFIX}owner"
 ROUTE = f"{PREFIX}route"
 _FORMAT = 1
+_NEW_NAME = "give it a new name too"
 _IMMUTABLE = (("managedBy",), ("gcsFaultToleranceOptions", "backend"))
 
 
@@ -31,7 +32,7 @@ class Stored:
     """The gate's input. It is in users' state, so every later release has to read it."""
 
     owner: str
-    """The component's URN. The gate's output keeps the first one, which outlasts any alias."""
+    """The component's URN, which the live RayCluster carries too."""
     route: Route
     declared: Json
 
@@ -54,14 +55,21 @@ class Verdict:
     plan: Plan
     replaced: Outage | None
     """Why the cluster makes way for a new one, if it does."""
+    recreates: bool
+    """Pulumi is about to delete the very object that was seen, and to make it again."""
+    was_aliased: bool
+    """The live RayCluster carries the URN that the component had before."""
 
 
 def judge(now: Stored, before: Stored | None, seen: Sighting, policy: Policy, *, adopt: bool) -> Verdict:
-    """`now.owner` is the owner that the live RayCluster has to carry."""
     previous = before.declared if before else None
     replaced = _replacement(now, before, seen)
+    owner = annotations_of(seen.observed.cr).get(OWNER) if seen.observed else None
+    is_ours = before is not None and owner in (now.owner, before.owner)
     if seen.observed:
-        _check_ownership(seen.observed, now, adopt=adopt, is_new=before is None)
+        _check_not_deleted(seen.observed.cr)
+        if not is_ours:
+            _check_adoptable(seen.observed.cr, now, adopt=adopt)
     if replaced and previous:
         observed = _old_cluster(
             previous, seen, is_same_server=before is not None and not now.route.replaces(before.route)
@@ -77,11 +85,13 @@ def judge(now: Stored, before: Stored | None, seen: Sighting, policy: Policy, *,
     ):
         raise KubeRayError(problem)
     plan = make_plan(observed, now.declared, policy, previous=previous, replaced=replaced)
-    if seen.observed and OWNER not in annotations_of(seen.observed.cr):
+    if seen.observed and not is_ours:
         plan = replace(
             plan, notes=[*plan.notes, "The cluster is adopted. Pods that match are stamped in place."]
         )
-    return Verdict(plan, replaced)
+    return Verdict(
+        plan, replaced, recreates=is_ours and replaced is not None, was_aliased=is_ours and owner != now.owner
+    )
 
 
 def _replacement(now: Stored, before: Stored | None, seen: Sighting) -> Outage | None:
@@ -111,18 +121,17 @@ def _old_cluster(previous: Json, seen: Sighting, *, is_same_server: bool) -> Obs
     return seen.observed if is_same_object else Observed.assumed(previous)
 
 
-def _check_ownership(observed: Observed, now: Stored, *, adopt: bool, is_new: bool) -> None:
-    owner, name = annotations_of(observed.cr).get(OWNER), label(observed.cr)
-    if "deletionTimestamp" in observed.cr["metadata"]:
-        finalizers = ", ".join(observed.cr["metadata"].get("finalizers", ()))
-        raise KubeRayError(
-            f"the RayCluster {name} is being deleted, and waits for the finalizers {finalizers}"
-        )
-    if owner == now.owner and not is_new:
-        return
+def _check_not_deleted(live: Json) -> None:
+    if "deletionTimestamp" in live["metadata"]:
+        finalizers = ", ".join(live["metadata"].get("finalizers", ()))
+        raise KubeRayError(f"the RayCluster {label(live)} is being deleted; finalizers left: {finalizers}")
+
+
+def _check_adoptable(live: Json, now: Stored, *, adopt: bool) -> None:
+    owner, name = annotations_of(live).get(OWNER), label(live)
     if owner not in (None, now.owner) and owner.split("::")[:2] == now.owner.split("::")[:2]:
         raise KubeRayError(
-            f"the RayCluster {name} already exists, and belongs to {owner}, whose deletion would take it along. "
+            f"the RayCluster {name} already exists, and would be deleted along with {owner}. "
             "If you renamed or moved that resource, give the new one an alias; otherwise choose another name"
         )
     if not adopt:
@@ -131,12 +140,10 @@ def _check_ownership(observed: Observed, now: Stored, *, adopt: bool, is_new: bo
             f"a RayCluster {name} already exists{whose}, and this resource did not make it. "
             "Choose another name, or take it over with adopt: true"
         )
-    if controller := next(
-        (r for r in observed.cr["metadata"].get("ownerReferences", ()) if r.get("controller")), None
-    ):
-        raise KubeRayError(
-            f"the RayCluster {name} is run by the {controller['kind']} {controller['name']}; manage that instead"
-        )
+    for reference in live["metadata"].get("ownerReferences", ()):
+        if reference.get("controller"):
+            controller = f"{reference['kind']} {reference['name']}"
+            raise KubeRayError(f"the RayCluster {name} is run by the {controller}; manage that instead")
 
 
 def _impossible(observed: Observed, declared: Json, policy: Policy) -> Iterator[str]:
@@ -147,9 +154,9 @@ def _impossible(observed: Observed, declared: Json, policy: Policy) -> Iterator[
     was, now = kueue.queue_of(live), kueue.queue_of(declared)
     # A LocalQueue named `default` captures clusters that name none.
     if was != now and (was, now) != ("default", None):
-        yield f"queue: Kueue cannot move a cluster from {was or 'no queue'} to {now or 'no queue'}; give it a new name too"
+        yield f"queue: Kueue cannot move a cluster from {was or 'no queue'} to {now or 'none'}; {_NEW_NAME}"
     for path in _IMMUTABLE:
         if dig(live["spec"], *path) != dig(declared["spec"], *path) and None not in (
             dig(c["spec"], *path[:-1]) for c in (live, declared)
         ):
-            yield f"raw_spec.{'.'.join(path)}: cannot change on an existing RayCluster; give it a new name too"
+            yield f"raw_spec.{'.'.join(path)}: cannot change on an existing RayCluster; {_NEW_NAME}"

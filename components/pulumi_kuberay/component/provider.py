@@ -1,9 +1,9 @@
 """The settings of the Kubernetes provider, so that our own calls reach the cluster that it writes to."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import pulumi
+from pulumi.output import Unknown
 
 from ..manifest.objects import Json
 from ..manifest.stamps import digest
@@ -31,24 +31,24 @@ class ProviderSettings:
 
 
 async def read_settings(component: pulumi.Resource) -> ProviderSettings:
-    provider: Any = component.get_provider(CR_TYPE)
+    provider = component.get_provider(CR_TYPE)
     if provider is None:
-        # `Config.get` warns about a secret, and a kubeconfig should be one.
-        config = {name: pulumi.runtime.get_config(f"kubernetes:{key}") for name, key in _SETTINGS.items()}
-        return ProviderSettings(**config)
-    if not hasattr(provider, "kubeconfig"):
-        return ProviderSettings(is_known=False)  # A reference to a provider of another program.
-    # At preview a setting that is unset looks unknown. Only a provider that is new or replaced, and so has
-    # no id yet, can have one that really is.
-    values = {
-        name: await output.future()
-        for name in _SETTINGS
-        if (output := getattr(provider, name, None)) is not None
-    }
-    is_known = bool(
-        await provider.id.future() or values["kubeconfig"] or values.get("render_yaml_to_directory")
+        # `Config.get` would warn about a secret, which a kubeconfig should be.
+        values: Json = {
+            name: pulumi.runtime.get_config(f"kubernetes:{key}") for name, key in _SETTINGS.items()
+        }
+        return ProviderSettings(**values)
+    # The Provider object resolves no attribute of more than one word, and shows an unset one as unknown.
+    # Reading its state from the engine has neither flaw, and works for a provider of another program too.
+    opts = pulumi.ResourceOptions(urn=await provider.urn.future())
+    state = pulumi.CustomResource(
+        "pulumi:providers:kubernetes", "settings", dict.fromkeys(_SETTINGS.values()), opts
     )
-    return ProviderSettings(**values, is_known=is_known)
+    values = {name: await getattr(state, key).future(with_unknowns=True) for name, key in _SETTINGS.items()}
+    known: Json = {name: value for name, value in values.items() if isinstance(value, str)}
+    return ProviderSettings(
+        **known, is_known=not any(isinstance(value, Unknown) for value in values.values())
+    )
 
 
 @dataclass(frozen=True)

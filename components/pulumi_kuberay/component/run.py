@@ -4,10 +4,9 @@ Transforms run in every operation, `refresh` and `destroy` included, so they onl
 Hooks run when a resource is about to be written; they refuse, prepare and roll. Mocks run neither.
 """
 
-import asyncio
 import os
 import uuid
-from collections.abc import Awaitable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 import pulumi
@@ -18,23 +17,23 @@ from ..live.api import Api
 from ..live.preparing import check_with_server, prepare_for_write
 from ..live.reading import observe
 from ..live.rollout import Hold, Rollout, missing_message
+from ..live.writing import annotate
 from ..manifest.objects import Json, annotations_of, dig, present
 from ..manifest.rules.gated import gates_needed
 from ..manifest.stamps import PREFIX
 from ..plan import Policy, describe
-from ..plan.diagnosis import tally
+from ..plan.diagnosis import left_stale, tally
+from ..plan.observed import Observed
 from ..plan.preparation import FIELD_MANAGER
 from ..plan.steps import next_step
-from ..plan.survey import pods_of
 from ..plan.target import carry_over, is_written, restamped, to_write
-from ..plan.text import count
 from ..plan.unfinished import Unfinished
 from ..plan.whole import is_recreated
 from ..spec import HEAD
 from ..spec.values import UNKNOWN
-from .engine import Progress
+from .engine import Progress, in_thread
 from .gate import OWNER, ROUTE, Stored, Verdict, judge
-from .provider import Route, read_settings
+from .provider import ProviderSettings, Route
 from .sighting import Sighting, sight
 from .values import Resolved, for_engine
 
@@ -54,18 +53,13 @@ class Run:
         located = self._cr | {"metadata": self._cr["metadata"] | present(namespace=seen.namespace)}
         self._now = Stored(owner, seen.route or Route(), located)
         self._verdict: Verdict | None = None
+        self._late_error: KubeRayError | None = None
         self._writes = self._needs_write()
         self._has_work = self._writes or self._needs_rollout()
 
     @classmethod
-    async def start(cls, component: pulumi.Resource, resolving: Awaitable[Resolved]) -> "Run | None":
-        """None where the provider renders to a directory, and there is no cluster to look at."""
-        resolved, settings = await resolving, await read_settings(component)
-        if settings.render_yaml_to_directory:
-            return None
-        seen = await asyncio.to_thread(
-            sight, resolved.rendered.cr, settings, is_preview=pulumi.runtime.is_dry_run()
-        )
+    async def start(cls, component: pulumi.Resource, resolved: Resolved, settings: ProviderSettings) -> "Run":
+        seen = await in_thread(sight, resolved.rendered.cr, settings)
         return cls(component, resolved, seen, await component.urn.future() or "")
 
     def _needs_write(self) -> bool:
@@ -74,7 +68,9 @@ class Run:
         annotations, route = annotations_of(observed.cr), self._now.route
         noted = Route.parse(annotations.get(ROUTE))
         is_rerouted = route.replaces(noted) or replace(route, server="") != replace(noted, server="")
-        is_ours = OWNER in annotations and "deletionTimestamp" not in observed.cr["metadata"]
+        is_ours = (
+            annotations.get(OWNER) == self._now.owner and "deletionTimestamp" not in observed.cr["metadata"]
+        )
         return not is_ours or is_rerouted or not is_written(self._cr, observed.cr)
 
     def _needs_rollout(self) -> bool:
@@ -106,8 +102,6 @@ class Run:
 
     async def open_gate(self, args: ResourceHookArgs) -> None:
         """Show the plan, refuse what is not allowed, and ready the live cluster for the write."""
-        if not self._has_work:
-            return
         seen, before = self._seen, Stored.decode(dig(args.old_inputs, "input"))
         if seen.error and not self._is_preview:
             raise seen.error
@@ -115,10 +109,7 @@ class Run:
             pulumi.log.warn(
                 f"The plan assumes that the cluster runs as last declared: {seen.error}", self._component
             )
-        self._now = replace(self._now, owner=dig(args.old_outputs, "output", "owner") or self._now.owner)
-        self._verdict = await asyncio.to_thread(
-            judge, self._now, before, seen, self._policy, adopt=self._spec.adopt
-        )
+        self._verdict = await in_thread(judge, self._now, before, seen, self._policy, adopt=self._spec.adopt)
         plan = self._verdict.plan
         pulumi.log.info(describe(plan), self._component)
         for warning in plan.warnings:
@@ -128,7 +119,7 @@ class Run:
         if at_risk := plan.refusal(self._policy, certain=False):
             pulumi.log.warn(f"The update may be refused: {at_risk}", self._component)
         if seen.api:
-            await asyncio.to_thread(self._prepare, seen.api, Progress(self._component))
+            await in_thread(self._prepare, seen.api, Progress(self._component))
 
     def _prepare(self, api: Api, progress: Progress) -> None:
         observed = self._seen.observed
@@ -138,14 +129,15 @@ class Run:
             )
         if not self._is_preview:
             api.patience = min(_SECONDS_OF_OUTAGE_TO_OUTLAST, self._policy.timeout_seconds)
+            if observed and self._verdict and self._verdict.was_aliased:
+                # The gate is about to forget the old URN, and the run may end before the write.
+                annotate(api, observed.cr, {OWNER: self._now.owner})
             if observed and not self._is_recreated:
                 prepare_for_write(api, observed, self._cr, self._policy, progress)
 
     @property
     def _is_recreated(self) -> bool:
-        """Whether Pulumi is about to delete the very object that was seen, and make it again."""
-        observed, replaced = self._seen.observed, self._verdict and self._verdict.replaced
-        return bool(replaced and observed and annotations_of(observed.cr).get(OWNER) == self._now.owner)
+        return self._verdict is not None and self._verdict.recreates
 
     # The RayCluster and its companions
 
@@ -167,7 +159,7 @@ class Run:
         if observed and seen.api:
             annotations[_OVERWRITES] = str(observed.cr["metadata"]["generation"])
             if not self._is_preview:  # The gate may have taken a while, and the autoscaler does not wait.
-                observed = await asyncio.to_thread(observe, seen.api, self._cr["metadata"]["name"])
+                observed = await in_thread(self._look_again, seen.api) or observed
         cr = to_write(self._cr, observed, self._policy)
         cr["metadata"]["annotations"] |= annotations
         for key in ("labels", "annotations"):  # What the program's own transformations have added.
@@ -175,14 +167,28 @@ class Run:
                 cr["metadata"][key] = {**added, **cr["metadata"].get(key, {})}
         return ResourceTransformResult(for_engine(cr), opts)
 
-    def check_cr_exists(self, _: ResourceHookArgs) -> None:
+    def _look_again(self, api: Api) -> Observed | None:
+        name, seen = self._cr["metadata"]["name"], self._seen
+        try:
+            observed = observe(api, name)
+        except KubeRayError as error:
+            self._late_error = error
+            return None
+        if observed is None or seen.observed is None or observed.uid != seen.observed.uid:
+            self._late_error = KubeRayError(missing_message(api, name))
+        return observed
+
+    def check_cr(self, _: ResourceHookArgs) -> None:
+        """Stop an update of the RayCluster that would reset its counts, or that has nothing to update."""
+        if self._late_error:
+            raise self._late_error
         if self._seen.api and self._seen.observed is None:
             raise KubeRayError(missing_message(self._seen.api, self._cr["metadata"]["name"]))
 
     async def companion_input(
         self, args: ResourceTransformArgs, plural: str
     ) -> ResourceTransformResult | None:
-        """From provider 4.29, creating what exists is an error. A namespace may; so may what a killed run left."""
+        """Import a namespace that exists, or what a killed run left: from 4.29 creating it is an error."""
         api, name = self._seen.api, dig(args.props, "metadata", "name")
         is_namespace = plural == "namespaces"
         if (
@@ -194,7 +200,7 @@ class Run:
         if not (is_namespace or self._writes) or self._is_recreated:
             return None
         try:
-            live = await asyncio.to_thread(api.get, plural, name)
+            live = await in_thread(api.get, plural, name)
         except KubeRayError:
             return None  # The provider says so itself if it cannot get through either.
         if live is None:
@@ -213,13 +219,10 @@ class Run:
         rollout = Rollout(
             api, self._cr, dig(args.new_inputs, "input", "uid"), self._policy, Progress(self._component)
         )
-        state = (await asyncio.to_thread(rollout.run, self._hold())).state
+        state = (await in_thread(rollout.run, self._hold())).state
         for group in state.groups.values():
             if group.stale:
-                stale = count(len(pods_of(group.stale)), "pod")
-                pulumi.log.warn(
-                    f"{group.name}: {stale} left stale by update.strategy: manual", self._component
-                )
+                pulumi.log.warn(left_stale(group), self._component)
         pulumi.log.info(
             "; ".join(f"{g.name} {tally(g)}" for g in state.groups.values()), self._component, ephemeral=True
         )

@@ -25,14 +25,11 @@ class Sighting:
     error: KubeRayError | None = None
 
 
-def sight(cr: Json, settings: ProviderSettings, *, is_preview: bool) -> Sighting:
+def sight(cr: Json, settings: ProviderSettings) -> Sighting:
     """Never raises: it runs under `destroy --run-program` too, which an unreadable cluster must not stop."""
     namespace = cr["metadata"].get("namespace") or settings.namespace
     if not settings.is_known:
-        error = KubeRayError(
-            "the provider's settings are hidden from this program; pass it a provider of its own"
-        )
-        return Sighting(namespace, error=None if is_preview else error)
+        return Sighting(namespace)
     route = None
     try:
         access = load_access(settings.kubeconfig, settings.context, settings.cluster)

@@ -1,6 +1,5 @@
 """Turns the Outputs and secrets in a spec into values that the pure core can render."""
 
-import asyncio
 import hashlib
 import hmac
 import secrets
@@ -93,14 +92,14 @@ async def resolve(
     salt = await _salt(name, parent) if hidden else ""
     versions = {location: _version(salt, value) for location, value in hidden.items()}
     values |= {location: secret_ref(cluster, version) for location, version in versions.items()}
-    rendered = await asyncio.to_thread(render, spec, cluster, lambda each: values[each.location])
+    rendered = render(spec, cluster, lambda each: values[each.location])
     return Resolved(
         rendered, {versions[location]: value for location, value in hidden.items()}, list(dependencies)
     )
 
 
 async def _salt(name: str, parent: pulumi.Resource) -> str:
-    """A random value that the stack keeps, encrypted, so that a Secret's name says nothing about its content."""
+    """A random value, kept encrypted, so that a Secret's name says nothing about its content."""
     fresh = UNKNOWN if pulumi.runtime.is_dry_run() else secrets.token_hex(16)
     opts = pulumi.ResourceOptions(parent=parent, ignore_changes=["input"], protect=False)
     stash = pulumi.Stash(f"{name}-salt", input=pulumi.Output.secret(for_engine(fresh)), opts=opts)

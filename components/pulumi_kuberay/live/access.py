@@ -28,7 +28,7 @@ class Access:
 def load_access(
     kubeconfig: str | None = None, context: str | None = None, cluster: str | None = None
 ) -> Access:
-    """`kubeconfig` is a path or a file's text. Without it: $KUBECONFIG, the home file, then the pod's account."""
+    """`kubeconfig` is a path or a file's text. Default: $KUBECONFIG, the home file, the pod's account."""
     configuration = Configuration()
     try:
         config = _read(kubeconfig)

@@ -44,7 +44,7 @@ class NotServedError(ApiError):
 
 
 class Api:
-    """Requests within one namespace. One that fails for a passing reason is retried for `patience` seconds."""
+    """Requests within one namespace. A passing failure is retried for `patience` seconds."""
 
     def __init__(self, access: Access, namespace: str, patience: float = 10) -> None:
         self.namespace = namespace
@@ -86,7 +86,7 @@ class Api:
         version: str,
         opened: Callable[[Callable[[], None]], None],
     ) -> Iterator[tuple[str, Json]]:
-        """Changes since `version`, until the server ends the stream. `opened` is given a way to end it sooner."""
+        """Changes since `version`, until the stream ends. `opened` is given a way to end it sooner."""
         query = {"watch": "true", "resourceVersion": version, "allowWatchBookmarks": "true"}
         query |= {**selectors, "timeoutSeconds": str(_WATCH_SECONDS)}
         timeout = urllib3.Timeout(connect=5, read=_WATCH_SECONDS + 30)

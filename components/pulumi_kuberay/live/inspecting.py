@@ -31,7 +31,7 @@ class LiveCluster:
 def get_cluster(
     name: str, namespace: str | None = None, *, kubeconfig: str | None = None, context: str | None = None
 ) -> LiveCluster:
-    """Read a RayCluster. `kubeconfig` is a path or a file's text; the default is the one kubectl would use."""
+    """Read a RayCluster. `kubeconfig` is a path or a file's text; the default is kubectl's."""
     found = Inspector(name, namespace, kubeconfig, context)
     imported = found.imported()
     for note in imported.notes:

@@ -134,8 +134,8 @@ class Rollout:
 
 def missing_message(api: Api, name: str) -> str:
     return (
-        f"the RayCluster {api.namespace}/{name} that Pulumi knows is not at {api.server}. If it was deleted by "
-        "hand, run `pulumi up --refresh`; if that is the wrong API server, correct the kubeconfig"
+        f"the RayCluster {api.namespace}/{name} that Pulumi knows is not at {api.server}. "
+        "If it was deleted by hand, run `pulumi up --refresh`; if that is the wrong server, correct that"
     )
 
 

@@ -36,12 +36,17 @@ def stamp_pods(api: Api, pods: Iterable[Pod]) -> None:
 
 
 def note_unfinished(api: Api, cr: Json, unfinished: Unfinished) -> None:
-    patch = {"metadata": {"uid": uid_of(cr), "annotations": {UNFINISHED: unfinished.annotation}}}
-    api.patch("rayclusters", cr["metadata"]["name"], patch)
+    annotate(api, cr, {UNFINISHED: unfinished.annotation})
+
+
+def annotate(api: Api, cr: Json, annotations: Json) -> None:
+    api.patch(
+        "rayclusters", cr["metadata"]["name"], {"metadata": {"uid": uid_of(cr), "annotations": annotations}}
+    )
 
 
 def edit_cr(api: Api, cr: Json, edit: Callable[[Json], Json | None]) -> None:
-    """Apply the merge patch that `edit` derives from the live object, provided that it has not moved since."""
+    """Apply the merge patch that `edit` derives from the live object, if that has not moved since."""
     name = cr["metadata"]["name"]
     for attempts_left in reversed(range(_CONFLICTS_TO_OUTLAST)):
         live = read_cr(api, name)

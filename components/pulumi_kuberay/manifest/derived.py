@@ -13,7 +13,7 @@ from ..versions import dotted, image_versions
 from .objects import AUTOSCALER_V2, Json, present
 from .slices import Slices
 
-# Name, port, and the flag that moves it. Once the head declares a port, its Service has only the declared ones.
+# Name, port, and the flag that moves it. Once the head declares a port, its Service has no others.
 HEAD_PORTS = (
     ("gcs-server", 6379, "port"),
     ("dashboard", 8265, "dashboard-port"),

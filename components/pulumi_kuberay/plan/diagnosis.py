@@ -39,6 +39,10 @@ def tally(group: Group) -> str:
     return f"{text} ({', '.join(filter(None, details))})" if any(details) else text
 
 
+def left_stale(group: Group) -> str:
+    return f"{group.name}: {count(len(pods_of(group.stale)), 'pod')} left stale by update.strategy: manual"
+
+
 def queued_reason(observed: Observed) -> str | None:
     queue = kueue.queue_of(observed.cr)
     if not queue or not is_suspended(observed.cr):
@@ -73,7 +77,7 @@ def obstacles(observed: Observed, step: Step) -> Iterator[str]:
         yield "the head Service is missing"
     if state.foreign:
         names = ", ".join(pod.name for pod in state.foreign[:3])
-        yield f"KubeRay counts pods that carry this cluster's labels but are not its own; delete them: {names}"
+        yield f"KubeRay counts pods with this cluster's labels that are not its own; delete them: {names}"
     explanation = _creation_failure(observed.cr) or _latest_warning(observed)
     if explanation and (is_missing or observed.services == []):
         yield f"the operator reports: {explanation}"

@@ -11,6 +11,7 @@ from ..manifest.summary import name_of_chip
 from ..spec import HEAD
 from ..spec.values import UNKNOWN
 from .changes import Action, Change, Outcome, Plan
+from .diagnosis import left_stale
 from .matching import mismatches
 from .observed import Observed, is_suspended
 from .policy import Policy
@@ -30,7 +31,7 @@ def make_plan(
     previous: Json | None = None,
     replaced: Outage | None = None,
 ) -> Plan:
-    """`previous` is what was declared last time. With `replaced`, the observed cluster makes way for a new one."""
+    """`previous` was declared last time. With `replaced`, the observed cluster makes way for a new one."""
     if observed is None:
         state = survey(Observed(declared), policy)
         added = [_starting(group, "add", group.replicas, ()) for group in state.groups.values()]
@@ -213,7 +214,7 @@ class _Planner:
             if not is_suspended(self._before):
                 yield "The cluster is suspended: the whole cluster goes down, and every job ends."
         elif head_restarts(state, self._policy):
-            yield "The head restarts first. Fault tolerance is on, so the workers outlive it; what runs on the head ends."
+            yield "The head restarts, and what runs on it ends. With fault tolerance, workers outlive it."
         if self._renames:
             yield "A rename is a removal and an addition: the old pods stop, and new ones start."
         if (
@@ -224,7 +225,7 @@ class _Planner:
             yield "The head Service is rebuilt, so its address may change."
         for group in state.groups.values():
             if group.stale and not self._outage and self._policy.pace_of(group.name).strategy == "manual":
-                yield f"{group.name}: {count(len(pods_of(group.stale)), 'pod')} left stale by update.strategy: manual."
+                yield left_stale(group)
             unready = [pod for pod in pods_of(group.current) if pod.trouble]
             if (
                 unready
@@ -235,7 +236,7 @@ class _Planner:
                 yield f"{group.name}: {count(len(unready), 'pod')} not ready: {why}"
         if state.foreign:
             names = ", ".join(pod.name for pod in state.foreign[:3])
-            yield f"{count(len(state.foreign), 'pod')} with this cluster's labels but another owner, left alone: {names}"
+            yield f"Pods with this cluster's labels but another owner are left alone: {names}"
 
     def _warnings(self) -> Iterator[str]:
         if self._previous is None or self._replaced or not is_autoscaled(self._declared):
@@ -245,8 +246,8 @@ class _Planner:
             old, kept = first_counts.get(new.name), self._state.groups[new.name].section.replicas
             if old and new.replicas not in (new.clamp(old.replicas), kept) and new.minimum == old.minimum:
                 yield (
-                    f"worker_groups[{new.name}].replicas: {new.replicas} is only the first count of an autoscaled "
-                    f"group, which stays at {kept}; change min_replicas or max_replicas to move it"
+                    f"worker_groups[{new.name}].replicas: {new.replicas} is only the first count of an "
+                    f"autoscaled group, which stays at {kept}; to move it, change its bounds"
                 )
 
 

@@ -12,7 +12,8 @@ CRASHES_FOR_A_LOOP = 3
 _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff")
 _BAD_IMAGES = ("InvalidImageName", "ErrImageNeverPull")
 _PASSING_PULL_FAILURE = re.compile(
-    r"timeout|timed out|deadline|too ?many ?requests|rate limit|QPS|connection re|EOF|\b(429|50\d) [A-Z]|no space",
+    r"timeout|timed out|deadline|too ?many ?requests|rate limit|QPS|connection re"
+    r"|EOF|\b(429|50\d) [A-Z]|no space",
     re.IGNORECASE,
 )
 

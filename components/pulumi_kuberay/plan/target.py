@@ -78,7 +78,7 @@ def _name_the_surplus(cr: Json, observed: Observed, policy: Policy) -> None:
 
 
 def as_declared(live: Json, declared: Json, previous: Json | None) -> Json:
-    """A live RayCluster without what Kueue injected, and without labels and annotations that were never ours."""
+    """A live RayCluster without what Kueue injected, or labels and annotations that were never ours."""
     cr = kueue.without_injected(live, declared)
     metadata = dict(cr["metadata"])
     for field in ("labels", "annotations"):

@@ -34,7 +34,7 @@ def find_outage(observed: Observed, before: Json, after: Survey, policy: Policy)
         return None
     is_known = UNKNOWN not in annotations_of(after.cr).get(REVISION, "")
     if kueue.queue_of(observed.cr) and kueue.needs_readmission(before, after.cr):
-        note = "Kueue re-admits the whole cluster: every pod stops, every job ends, and it waits in the queue again."
+        note = "Kueue re-admits the whole cluster: every pod stops, every job ends, and it queues again."
         return Outage("Kueue re-admits the cluster", note, is_known)
     if is_recreated(observed.cr, after.cr):
         note = "KubeRay's Recreate strategy deletes every pod at once, the head included, and every job ends."
@@ -51,7 +51,8 @@ def find_outage(observed: Observed, before: Json, after: Survey, policy: Policy)
             if "gcsFaultToleranceOptions" in after.cr["spec"]
             else "fault tolerance is off"
         )
-        note = f"The head {'restarts' if is_known else 'may restart'}, and {why}: every job ends, and every worker restarts."
+        verb = "restarts" if is_known else "may restart"
+        note = f"The head {verb}, and {why}: every job ends, and every worker restarts."
         return Outage("follows the head", note, is_known)
     return None
 

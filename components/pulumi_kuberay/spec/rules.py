@@ -21,19 +21,18 @@ def check(spec: "ClusterSpec") -> Iterator[Fault]:
         yield from check_cluster_name(spec.name)
     if spec.create_namespace and spec.namespace is None:
         yield Fault("create_namespace", True, "has no namespace to make", "add namespace")
-    sources = (
-        spec.ray_version,
-        spec.image,
-        spec.head.image,
-        spec.head.pod_template or None,
-        spec.raw_spec or None,
-    )
-    if all(source is None for source in sources):
+    if not names_a_ray(spec):
         yield Fault("ray_version", NO_VALUE, "is required", 'add it, as in "2.61.0", or give an image')
     yield from _auth(spec)
     yield from _group_list(spec)
     for group in spec.groups:
         yield from (fault.under(spec.path_of(group)) for fault in _group(spec, group))
+
+
+def names_a_ray(spec: "ClusterSpec") -> bool:
+    """Whether the head can get an image from anywhere."""
+    given = (spec.ray_version, spec.image, spec.head.image)
+    return any(each is not None for each in given) or bool(spec.head.pod_template or spec.raw_spec)
 
 
 def check_cluster_name(name: str) -> Iterator[Fault]:
@@ -91,7 +90,9 @@ def _group(spec: "ClusterSpec", group: WorkerGroup) -> Iterator[Fault]:
     yield from check_group_name(group.name)
     if hardware := spec.hardware_of(group):
         if spec.defaults and spec.platform:
-            yield from hardware.faults
+            # A selector of the user's own answers the warning that the platform has no label for the model.
+            answered = ("accelerator.model",) if group.node_selector else ()
+            yield from (fault for fault in hardware.faults if not (fault.warning and fault.path in answered))
         else:
             yield from (fault for fault in hardware.faults if fault.path == "num_of_hosts")
         if hardware.multislice and group.counts.minimum != group.counts.maximum:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ...faults import NO_VALUE, Fault
 from ...names import label_key_problem, label_value_problem
-from ...spec.rules import check_cluster_name, check_group_name
+from ...spec.rules import check_cluster_name, check_group_name, names_a_ray
 from ...spec.values import UNKNOWN
 from ...versions import dotted
 from ..objects import AUTOSCALER_V2, Section, annotations_of, dig, is_fault_tolerant
@@ -60,10 +60,10 @@ def _section(subject: Subject, section: Section) -> Iterator[Fault]:
         yield Fault(
             subject.path(section, "pod_template", "containers"), NO_VALUE, "has no container", "add Ray's"
         )
-    elif not section.container.get("image"):
+    elif not section.container.get("image") and names_a_ray(subject.spec):
         fix = "give an image, here or for the cluster"
         if subject.ray_version:
-            problem = "is required, since Ray publishes none for this accelerator"
+            problem = f"is required, since Ray {subject.ray_version} publishes none for this accelerator"
         else:
             problem, fix = "is required", f"{fix}, or set ray_version"
         yield Fault(subject.path(section, "image", "image"), NO_VALUE, problem, fix)
@@ -178,7 +178,7 @@ def _auth(subject: Subject) -> Iterator[Fault]:
     auth = subject.field("authOptions")
     by_kubernetes = auth.get("enableK8sTokenAuth")
     oldest = (2, 55, 0) if by_kubernetes else (2, 52, 0)
-    if auth.get("mode") == "token" and subject.ray_is_before(oldest):
+    if auth.get("mode") == "token" and subject.ray_is_before(oldest) and names_a_ray(subject.spec):
         problem = f"needs a ray_version of {dotted(oldest)} or later, and has {subject.ray_version or 'none'}"
         yield Fault(
             "auth", "token", problem, "set ray_version to the one in the image, or write auth: disabled"

@@ -42,7 +42,7 @@ class Subject:
         return self.field("autoscalerOptions").get("version")
 
     def path(self, section: Section, key: str, needle: str) -> str:
-        """The user's path to a section's field: an escape hatch that holds `needle`, or else the typed key."""
+        """The user's path to a section's field: an escape hatch that holds `needle`, or the typed key."""
         pod: RayPod | None = self.spec.head if section.is_head else self._declared.get(section.name)
         raw = self.spec.raw_spec.get("headGroupSpec")
         raw_path, path = "raw_spec.headGroupSpec", "head"
