@@ -120,10 +120,10 @@ def test_deploy_keeps_the_salt_in_its_copy(tmp_path):
     copy = project / "stacks/Pulumi.dev.yaml"
     copy.write_text("config: {size: 1}\nencryptionsalt: v1:abc\n")
 
-    deploy.copy_project(checkout, "dev", project)
+    deploy.copy_project(checkout, deploy.stack_file(checkout, "dev"), project)
     assert yaml.safe_load(copy.read_text()) == {"config": {"size": 2}, "encryptionsalt": "v1:abc"}
     with pytest.raises(SandboxError, match="The stacks are: dev"):
-        deploy.copy_project(checkout, "deb", project)
+        deploy.stack_file(checkout, "deb")
 
 
 def test_each_tpu_node_pool_is_exactly_one_slice():

@@ -1,0 +1,3 @@
+name: platform
+description: A training cluster among other resources, on an explicit provider.
+runtime: python

@@ -1,0 +1,158 @@
+"""Thousands of edits against the pure planner, and the cases in which a rollout has to hold back."""
+
+import random
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pulumi_kuberay.manifest import render
+from pulumi_kuberay.manifest.objects import groups_of
+from pulumi_kuberay.plan import Policy
+from pulumi_kuberay.plan.observed import Observed
+from pulumi_kuberay.plan.patience import Patience
+from pulumi_kuberay.plan.pods import Trouble, read_pod
+from pulumi_kuberay.plan.steps import next_step
+from pulumi_kuberay.plan.unfinished import Unfinished
+from tests import edits
+from tests.unit.configs import one
+from tests.unit.model import Cluster
+
+EDITS_EACH, EXAMPLES = 20, 100
+
+
+def autoscale(cluster, rng):
+    group = rng.choice(groups_of(cluster.cr))
+    group.spec["replicas"] = replicas = rng.randint(group.minimum, group.maximum)
+    indexes = sorted({pod.index for pod in cluster.pods if pod.group == group.name})
+    going = rng.sample(indexes, max(len(indexes) - replicas, 0))
+    names = [pod.name for pod in cluster.pods if pod.group == group.name and pod.index in going]
+    group.spec["scaleStrategy"] = {"workersToDelete": names}
+    cluster.settle()
+
+
+def slices_up(pods, group):
+    ready = Counter(
+        pod.slice or pod.uid for pod in pods if pod.group == group.name and pod.ready and not pod.terminating
+    )
+    return sum(hosts >= group.hosts for hosts in ready.values())
+
+
+@settings(max_examples=EXAMPLES, derandomize=True, deadline=None)
+@given(
+    st.lists(st.sampled_from(edits.KINDS), min_size=EDITS_EACH, max_size=EDITS_EACH),
+    st.booleans(),
+    st.integers(),
+)
+def test_every_edit_does_what_it_must_what_it_planned_and_no_more(kinds, autoscaler, seed):
+    rng = random.Random(seed)
+    cluster, config = Cluster(rng), edits.first_config(autoscaler)
+    cluster.up(config)
+    for kind in kinds:
+        autoscale(cluster, rng)
+        old, config = config, edits.edit(config, kind, rng)
+        before = [(pod.uid, pod.group, pod.index) for pod in cluster.pods]
+        counts = edits.expected_counts(
+            config, {group.name: group.replicas for group in groups_of(cluster.cr)}
+        )
+
+        plan, next_plan = cluster.up(config)
+
+        was, now = {uid for uid, *_ in before}, {pod.uid for pod in cluster.pods}
+        assert all(pod.ready and not pod.terminating for pod in cluster.pods)
+        sizes = {
+            group["name"]: counts[group["name"]] * group["num_of_hosts"] for group in config["worker_groups"]
+        }
+        assert Counter(pod.group for pod in cluster.pods) == Counter(sizes | {"head": 1})
+        assert was & now == edits.survivors(old, config, counts, before)
+        assert len(was - now) == sum(change.stops for change in plan.changes)
+        assert len(now - was) == sum(change.starts for change in plan.changes)
+        assert (next_plan.cluster, next_plan.changes) == ("same", [])
+        for group in groups_of(cluster.cr) if kind in ("image", "env") else ():
+            assert all(slices_up(pods, group) >= group.replicas - 1 for pods in cluster.history)
+
+
+def rolling(old, new, change=lambda pod: pod):
+    """The pods of one config, each passed through `change`, under the RayCluster of another."""
+    pods = [change(pod) for pod in Observed.assumed(render(old, "c").cr).pods]
+    rendered = render(new, "c")
+    return Observed(rendered.cr | {"status": {"state": "ready"}}, pods), Policy.of(rendered.spec, {})
+
+
+def deleted(observed, policy, unfinished=None):
+    return [pod.name for pod in next_step(observed, policy, unfinished or Unfinished()).pods]
+
+
+def test_a_broken_slice_goes_first_and_alone():
+    state = rolling(
+        one(replicas=3), one(replicas=3, cpu=3), lambda pod: replace(pod, ready=pod.name != "g-2-0")
+    )
+    assert deleted(*state) == ["g-2-0"]
+
+
+def test_no_running_worker_goes_while_the_head_is_down():
+    assert deleted(*rolling(one(), one(cpu=3), lambda pod: replace(pod, ready=pod.group != "head"))) == []
+
+
+def test_workers_wait_until_the_old_head_has_gone():
+    observed, policy = rolling(
+        one(), one({"head": {"cpu": 3}}), lambda pod: replace(pod, terminating=pod.group == "head")
+    )
+    assert deleted(observed, policy, Unfinished(workers_follow=True)) == []
+    assert deleted(replace(observed, pods=observed.pods[1:]), policy, Unfinished(workers_follow=True)) == [
+        "g-0-0"
+    ]
+
+
+def test_a_slice_whose_index_has_no_dns_name_is_rebuilt():
+    named = one(replicas=2, slice_dns=True)
+    assert deleted(
+        *rolling(named, named, lambda pod: replace(pod, index=3) if pod.name == "g-1-0" else pod)
+    ) == ["g-1-0"]
+
+
+def test_a_bad_revision_stays_condemned_when_the_autoscaler_withdraws_the_proof():
+    old, new = (
+        one({"autoscaler": True}, replicas=3, max_replicas=3, image=image) for image in ("good", "bad")
+    )
+    observed, policy = rolling(old, new)
+    head, first, *rest = observed.pods
+    bad = groups_of(observed.cr)[0].annotations["pulumi-kuberay/revision"]
+    failing = replace(first, revision=bad, ready=False, trouble=Trouble("cannot pull", hopeless=True))
+    patience, awaited = Patience(policy, 0), Unfinished(awaited={"g": 3})
+    for pods, replicas in (([head, failing, *rest], 3), ([head, *rest], 2)):
+        observed.cr["spec"]["workerGroupSpecs"][0]["replicas"] = replicas
+        now = replace(observed, pods=pods)
+        step = next_step(now, policy, awaited, patience.condemned)
+        assert step.pods == []
+        assert "cannot pull" in patience.failure(now, step, 1)
+
+
+def test_pods_that_crash_and_are_replaced_are_a_loop_and_no_progress():
+    observed, policy = rolling(one(), one())
+    head, worker = observed.pods
+    patience, failures = Patience(policy, 0), []
+    for second in range(3):
+        crashed = replace(worker, uid=str(second), ready=False, trouble=Trouble("exit code 1", crashed=True))
+        now = replace(observed, pods=[head, crashed])
+        failures.append(patience.failure(now, next_step(now, policy, Unfinished()), second))
+    assert failures[:2] == [None, None]
+    assert "crash loop" in failures[2]
+    assert patience.deadline(observed) == 900
+
+
+@pytest.mark.parametrize(
+    ("message", "hopeless"),
+    [
+        ("manifest unknown", True),
+        ("pull access denied", True),
+        ("429 Too Many Requests", False),
+        ("i/o timeout", False),
+    ],
+)
+def test_a_failed_pull_is_hopeless_unless_it_may_pass(message, hopeless):
+    waiting = {"name": "ray", "state": {"waiting": {"reason": "ErrImagePull", "message": message}}}
+    pod = {"metadata": {"name": "p", "uid": "u"}, "spec": {"containers": [{"name": "ray"}]}}
+    assert read_pod(pod | {"status": {"containerStatuses": [waiting]}}).trouble.hopeless is hopeless

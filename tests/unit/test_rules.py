@@ -1,0 +1,289 @@
+"""Each row is a mistake, the path that is blamed, and words of the message."""
+
+import pytest
+
+from pulumi_kuberay.manifest import render
+from tests.unit.configs import GB200, H100, TPU, config, errors, one, warnings
+
+G = "worker_groups[g]"
+RAW_G = "raw_spec.workerGroupSpecs[g]"
+GKE = {"platform": "gke"}
+AUTOSCALED = {"autoscaler": True}
+REDIS = {"fault_tolerance": {"redis_address": "redis:6379"}}
+
+
+def on(version, **keys):
+    return {"kuberay": {"version": version}, "auth": "disabled", **keys}
+
+
+def raw_group(cluster=None, **fields):
+    return one({"raw_spec": {"workerGroupSpecs": [{"groupName": "g", **fields}]}, **(cluster or {})})
+
+
+def pod(**spec):
+    return {"pod_template": {"spec": spec}}
+
+
+def ray(**container):
+    return pod(containers=[{"name": "ray", **container}])
+
+
+MISTAKES = [
+    # Keys and values
+    (one(replcas=2), f"{G}.replcas", "did you mean replicas?"),
+    (one(minReplicas=1, min_replicas=1, max_replicas=2), f"{G}.min_replicas", "two spellings"),
+    (config(ray_version=2.61), "ray_version", "2.61 was read as a number"),
+    (config(python_version=3.1), "python_version", "quote it"),
+    (config(kuberay={"version": 1.5}), "kuberay.version", "quote it"),
+    (config(kuberay={"version": "1.3.2"}), "kuberay.version", "1.4.0 to 1.8"),
+    ({"name": "c"}, "ray_version", "is required"),
+    (config(autoscaler=None), "autoscaler", "is empty"),
+    (config(autoscaler={}), "autoscaler", "is empty"),
+    (config(update={"max_unavailable": 0}), "update.max_unavailable", "1 or more"),
+    (config(update={"allow": "head"}), "update.allow", "[head, gpu]"),
+    (config(update={"strategy": "roling"}), "update.strategy", "did you mean rolling?"),
+    (one(replicas=True), f"{G}.replicas", "whole number"),
+    (one(env={"A": True}), f"{G}.env.A", "quote it"),
+    (one(env={"A": 1.1}), f"{G}.env.A", "quote it"),
+    (one(node_selector={"a": "b c"}), f"{G}.node_selector.a", "not a label value"),
+    (one(ray_start_params={"num_cpus": 1}), f"{G}.ray_start_params.num_cpus", "like num-cpus"),
+    (one(ray_resources={"it's": 1}), f"{G}.ray_resources.it's", "without quotes"),
+    (one(ray_resources={"CPU": 1}, ray_start_params={"num-cpus": 2}), f"{G}.ray_resources.CPU", "keep one"),
+    # Quantities
+    (one(memory="512m"), f"{G}.memory", "write 512Mi"),
+    (one(memory=8), f"{G}.memory", "8Gi"),
+    (one(memory="8GB"), f"{G}.memory", "16Gi"),
+    (one(cpu="4Gi"), f"{G}.cpu", "millicores"),
+    (one(cpu=-1), f"{G}.cpu", "not an amount"),
+    (one(cpu={"request": 2, "limit": "500m"}), f"{G}.cpu", "above its limit of 500m"),
+    (one(extended_resources={"nvidia.com/gpu": 0.5}), f"{G}.extended_resources.nvidia.com/gpu", "whole"),
+    (
+        one(**ray(resources={"limits": {"memory": "512m"}, "requests": None})),
+        f"{G}.pod_template.memory",
+        "512Mi",
+    ),
+    (one(**ray(resources={"requests": {"cpu": 3}})), f"{G}.pod_template.cpu", "above its limit"),
+    # Groups and counts
+    (config(worker_groups=[]), "worker_groups", "is empty"),
+    (one({"workers": {}}), "workers", "beside worker_groups"),
+    (config({"name": "g"}, {"name": "g"}), f"{G}.name", "duplicate"),
+    (config({"name": "headgroup"}), "worker_groups[headgroup].name", "reserved"),
+    (config(*({"name": f"g{n}"} for n in range(501))), "worker_groups", "at most 500"),
+    (one(min_replicas=1), f"{G}.min_replicas", "needs max_replicas"),
+    (one(min_replicas=3, max_replicas=2), f"{G}.min_replicas", "above max_replicas (2)"),
+    (one(replicas=5, min_replicas=1, max_replicas=2), f"{G}.replicas", "(1..2)"),
+    (one(num_of_hosts=0), f"{G}.num_of_hosts", "1 or more"),
+    (raw_group(minReplicas=3), f"{RAW_G}.minReplicas", "above maxReplicas"),
+    (raw_group(replicas=3), f"{RAW_G}.replicas", "clamps"),
+    (raw_group(numOfHosts=0), f"{RAW_G}.numOfHosts", "no pods"),
+    (one(env={"BIG": "x" * 1_600_000}), "worker_groups", "above the API server's limit"),
+    # Names
+    (config(name="1st"), "name", "start it with a letter"),
+    (config(name="a.b"), "name", "DNS label"),
+    (config(name="a" * 54), "name", "at most 53"),
+    (config(name="a" * 51), "name", "gets cut"),
+    (config({"name": "a_b"}), "worker_groups[a_b].name", "DNS label"),
+    (one({"name": "a" * 49}), f"{G}.name", "by 1 characters"),
+    (config(service_account="a" * 51, **AUTOSCALED), "service_account", "gets cut"),
+    (one(GKE | {"name": "a" * 42}, accelerator=TPU), "name", "at most 41"),
+    (config({"name": "G", "accelerator": TPU}, **GKE), "worker_groups[G].name", "TPU host names"),
+    (config({"name": "a.b", "slice_dns": True}), "worker_groups[a.b].name", "host name"),
+    # The operator's own rules
+    (
+        one(**pod(containers=[{"name": "ray", "$patch": "delete"}])),
+        f"{G}.pod_template.containers",
+        "no container",
+    ),
+    (config(annotations={"ray.io/ft-enabled": "true"}, **REDIS), "annotations.ray.io/ft-enabled", "refused"),
+    (config(head={"env": {"RAY_REDIS_ADDRESS": "r"}}), "head.env.RAY_REDIS_ADDRESS", "redis_address"),
+    (config(env={"REDIS_PASSWORD": "p"}, **REDIS), "env.REDIS_PASSWORD", "redis_password"),
+    (
+        config(head={"ray_start_params": {"redis-password": "p"}}, **REDIS),
+        "head.ray_start_params.redis-password",
+        "use",
+    ),
+    (config(head={"env": {"REDIS_USERNAME": "u"}}), "head.env.REDIS_USERNAME", "redis_username"),
+    (raw_group(AUTOSCALED, suspend=True), f"{RAW_G}.suspend", "autoscaler"),
+    (raw_group(on("1.5.1"), suspend=True), f"{RAW_G}.suspend", "RayJobDeletionPolicy"),
+    (config(env={"RAY_enable_autoscaler_v2": 1}, **AUTOSCALED), "env.RAY_enable_autoscaler_v2", "version"),
+    (config(env={"RAY_enable_autoscaler_v2": 1}), "env.RAY_enable_autoscaler_v2", "without the autoscaler"),
+    (
+        one(on("1.7.0", **AUTOSCALED), **pod(restartPolicy="Always")),
+        f"{G}.pod_template.restartPolicy",
+        "Never",
+    ),
+    (raw_group(resources={"a": "1"}, rayStartParams={"num-cpus": "1"}), f"{RAW_G}.resources", "excludes"),
+    (one(ray_start_params={"labels": "a=b"}), f"{G}.ray_start_params.labels", "ray_labels"),
+    (raw_group(labels={"a": "b c"}), f"{RAW_G}.a", "label value"),
+    (config(ray_version="2.51.1"), "auth", "auth: disabled"),
+    ({"name": "c", "image": "example.com/trainer:7"}, "auth", "set ray_version"),
+    (
+        config(raw_spec={"authOptions": {"enableK8sTokenAuth": True, "secretName": "s"}}),
+        "raw_spec.authOptions.enableK8sTokenAuth",
+        "no Secret",
+    ),
+    (one(idle_timeout_seconds=5), f"{G}.idle_timeout_seconds", "v2"),
+    (raw_group(priority=1), f"{RAW_G}.priority", "v2"),
+    (
+        config(autoscaler={"env": {"KUBERAY_GEN_AUTOSCALER_START_CMD": "x"}}),
+        "autoscaler.env.KUBERAY_GEN_AUTOSCALER_START_CMD",
+        "operator",
+    ),
+    (
+        config(
+            labels={"ray.io/originated-from-crd": "RayJob"}, raw_spec={"upgradeStrategy": {"type": "None"}}
+        ),
+        "raw_spec.upgradeStrategy.type",
+        "RayJob",
+    ),
+    (config(raw_spec={"managedBy": "me"}), "raw_spec.managedBy", "kuberay-operator"),
+    (config(raw_spec={"idleTerminationOptions": {}}), "raw_spec.idleTerminationOptions", "v2"),
+    (
+        config(raw_spec={"networkPolicy": {"workerGroups": [{"groupName": "x"}]}}),
+        "raw_spec.networkPolicy.workerGroups[x]",
+        "no group",
+    ),
+    (
+        config(env={"RAY_USE_TLS": 1}, raw_spec={"tlsOptions": {"enabled": True}}),
+        "env.RAY_USE_TLS",
+        "managed",
+    ),
+    (
+        config(**REDIS, raw_spec={"gcsFaultToleranceOptions": {"backend": "rocksdb"}}),
+        "raw_spec.gcsFaultToleranceOptions.redisAddress",
+        "redis backend",
+    ),
+    (
+        config(raw_spec={"historyServerOptions": {}}),
+        "raw_spec.historyServerOptions.collectorOptions.env",
+        "STORAGE_BACKEND",
+    ),
+    # What the declared operator lacks
+    (config(kuberay={"version": "1.5.0"}), "auth", "auth: disabled"),
+    (config(kuberay={"version": "1.5.1"}, auth={"secret_name": "s"}), "auth.secret_name", "1.6.0"),
+    (raw_group(on("1.4.2"), labels={"a": "b"}), f"{RAW_G}.labels", "1.5.0 or later"),
+    (
+        config(**on("1.5.1"), raw_spec={"upgradeStrategy": {"type": "Recreate"}}),
+        "raw_spec.upgradeStrategy",
+        "1.6.0",
+    ),
+    (config(**on("1.7.0"), raw_spec={"idleSuspend": True}), "raw_spec.idleSuspend", "1.8.0"),
+    (
+        one(on("1.4.0"), **ray(restartPolicyRules=[])),
+        f"{G}.pod_template.spec.containers[ray].restartPolicyRules",
+        "lacks",
+    ),
+    (
+        config(kuberay={"version": "1.4.2", "multi_host_indexing": True}, auth="disabled"),
+        "kuberay.multi_host_indexing",
+        "lacks",
+    ),
+    # Kubernetes-shaped values
+    (one(tolerations=[{"key": "k", "effect": "NoShedule"}]), f"{G}.tolerations", "did you mean NoSchedule?"),
+    (config(volumes=[{"name": "v", "emptydir": {}}]), "volumes[v].emptydir", "did you mean emptyDir?"),
+    (one(volume_mounts=[{"name": "data", "mountPath": "/d"}]), f"{G}.volume_mounts", "no volume"),
+    (one(**pod(containers=[{"name": "ray-worker"}])), f"{G}.pod_template.ray-worker", "call it ray"),
+    (one(**pod(containers=[{"image": "x"}])), f"{G}.pod_template.spec.containers[0]", "add name"),
+    (one(**pod(containers="x")), f"{G}.pod_template.spec.containers", "not a list"),
+    (one(pod_labels={"ray.io/group": "x"}), f"{G}.pod_labels.ray.io/group", "KubeRay sets"),
+    (
+        config(head={"service": {"ports": [{"name": "dashboard", "port": 80}]}}),
+        "head.service.ports[dashboard]",
+        "already",
+    ),
+    # Accelerators and slices
+    (one(accelerator=TPU), "platform", "is required"),
+    (one(GKE, accelerator=TPU, num_of_hosts=2), f"{G}.num_of_hosts", "4"),
+    (one(GKE, accelerator=GB200, num_of_hosts=19), f"{G}.num_of_hosts", "18"),
+    (
+        one(GKE, accelerator=H100, extended_resources={"nvidia.com/gpu": 1}),
+        f"{G}.extended_resources.nvidia.com/gpu",
+        "contradicts",
+    ),
+    (
+        one({"platform": "aks"}, accelerator={"kind": "amd", "model": "MI300X"}),
+        f"{G}.image",
+        "publishes none",
+    ),
+    (
+        one(GKE, accelerator=TPU, ray_resources={"TPU-v6e-16-head": 1}),
+        f"{G}.ray_resources.TPU-v6e-16-head",
+        "host 0",
+    ),
+    (
+        one(GKE | AUTOSCALED, accelerator=TPU | {"multislice": True}, max_replicas=2),
+        f"{G}.accelerator.multislice",
+        "fixed",
+    ),
+    (one({"autoscaler": {"version": "v1"}}, num_of_hosts=2), f"{G}.num_of_hosts", "v2"),
+    (
+        one(AUTOSCALED | {"ray_version": "2.40.0", "auth": "disabled"}, num_of_hosts=2),
+        f"{G}.num_of_hosts",
+        "2.51.0",
+    ),
+    (one(AUTOSCALED, ray_resources={"half": 0.5}), f"{G}.ray_resources.half", "whole number"),
+    (one(replicas=200, num_of_hosts=4, slice_dns=True), f"{G}.slice_dns", "800 Services"),
+    (one(on("1.5.1"), slice_dns=True), f"{G}.slice_dns", "RayMultiHostIndexing"),
+    # Kueue
+    (config(*({"name": f"g{n}"} for n in range(8)), queue="q"), "worker_groups", "at most 7"),
+    (config(queue="q", **AUTOSCALED), "autoscaler", "elastic: true"),
+    (config(queue="q", suspend=False), "suspend", "belongs to Kueue"),
+    (
+        one({"queue": {"name": "q", "topology": "rack"}}, replicas=0, num_of_hosts=2),
+        f"{G}.replicas",
+        "topology",
+    ),
+]
+
+
+@pytest.mark.parametrize(("data", "path", "words"), MISTAKES, ids=[row[1] for row in MISTAKES])
+def test_a_mistake_is_refused_once_with_its_path_and_fix(data, path, words):
+    (fault,) = errors(data)
+    assert fault.startswith(f"{path}: ")
+    assert words in fault
+
+
+DOUBTS = [
+    (config(head={"memory": "1Gi"}), "head.memory", "too small"),
+    (one(image="rayproject/ray:2.60.1"), f"{G}.image", "Ray 2.60.1"),
+    (one(image="rayproject/ray:2.61.0-py312"), f"{G}.image", "Python"),
+    (
+        config(auth="disabled", head={"service": {"type": "LoadBalancer"}}),
+        "head.service.type",
+        "without auth",
+    ),
+    (one(on("1.5.1"), num_of_hosts=2), f"{G}.num_of_hosts", "atomic"),
+    (one(max_replicas=4), f"{G}.max_replicas", "without the autoscaler"),
+    (one({"update": {"allow": ["gg"]}}), "update.allow", "did you mean g?"),
+    (raw_group({"defaults": False}, replicas=3), f"{RAW_G}.replicas", "clamps"),
+    (
+        one({"platform": "generic"}, image="i", accelerator={"kind": "gaudi", "model": "gaudi3"}),
+        f"{G}.accelerator.model",
+        "label",
+    ),
+]
+
+
+@pytest.mark.parametrize(("data", "path", "words"), DOUBTS, ids=[row[1] for row in DOUBTS])
+def test_a_doubt_is_a_warning(data, path, words):
+    (warning,) = warnings(data)
+    assert warning.startswith(f"{path}: ")
+    assert words in warning
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        config(head={"service": {"type": "LoadBalancer"}}),
+        one(AUTOSCALED, **pod(restartPolicy="Always")),
+        one(on("1.4.0"), ray_start_params={"labels": "a=b"}),
+        one(
+            {"platform": "generic"},
+            image="i",
+            accelerator={"kind": "gaudi", "model": "gaudi3"},
+            node_selector={"a": "b"},
+        ),
+    ],
+)
+def test_what_only_looks_like_a_mistake_passes(data):
+    assert render(data, "ray").warnings == []

@@ -1,0 +1,105 @@
+import pydantic
+import pytest
+
+import pulumi_kuberay
+from pulumi_kuberay import ClusterSpec, Head, WorkerGroup
+from pulumi_kuberay.manifest import render
+from tests.unit.configs import config, errors, group_of, one
+
+MODELS = [
+    m for name in pulumi_kuberay.spec.__all__ if isinstance(m := getattr(pulumi_kuberay.spec, name), type)
+]
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_every_model_is_frozen_exported_and_described(model):
+    assert model.model_config["frozen"]
+    assert getattr(pulumi_kuberay, model.__name__) is model
+    assert [name for name, field in model.model_fields.items() if not field.description] == []
+
+
+def test_python_and_config_in_either_case_give_the_same_objects():
+    group = WorkerGroup(name="g", min_replicas=1, max_replicas=2, env={"myVar": 1})
+    python = ClusterSpec(ray_version="2.61.0", head=Head(cpu=0.5), worker_groups=[group])
+    camel = {"name": "g", "minReplicas": "1", "maxReplicas": "2", "env": {"myVar": "1"}}
+    written = {"rayVersion": "2.61.0", "head": {"cpu": "0.5"}, "workerGroups": [camel]}
+    assert render(python, "c").objects == render(written, "c").objects
+
+
+def test_the_shorthand_renders_as_a_list_of_that_group():
+    group = {"name": "g", "replicas": 2, "num_of_hosts": 2, "slice_dns": True}
+    assert render(config(workers=group), "c").objects == render(config(group), "c").objects
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ({}, (1, 1, 1)),
+        ({"replicas": 3}, (3, 3, 3)),
+        ({"replicas": 0}, (0, 0, 0)),
+        ({"min_replicas": 0, "max_replicas": 4}, (0, 0, 4)),
+        ({"min_replicas": 2, "max_replicas": 4}, (2, 2, 4)),
+        ({"max_replicas": 4}, (1, 0, 4)),
+        ({"max_replicas": 0}, (0, 0, 0)),
+        ({"replicas": 3, "min_replicas": 1, "max_replicas": 4}, (3, 1, 4)),
+    ],
+)
+def test_counts(given, expected):
+    group = group_of(one(**given))
+    assert (group["replicas"], group["minReplicas"], group["maxReplicas"]) == expected
+
+
+def test_all_faults_come_at_once_whichever_layer_finds_them():
+    data = config(
+        {
+            "name": "a",
+            "memory": 8,
+            "replicas": 5,
+            "max_replicas": 2,
+            "tolerations": [{"key": "k", "efect": "x"}],
+        },
+        {"name": "b", "ray_start_params": {"labels": "x=y"}},
+        {"name": "b"},
+        hed={},
+    )
+    assert sorted(fault.partition(":")[0] for fault in errors(data)) == [
+        "hed",
+        "worker_groups[a].memory",
+        "worker_groups[a].replicas",
+        "worker_groups[a].tolerations[0].efect",
+        "worker_groups[b].name",
+        "worker_groups[b].ray_start_params.labels",
+    ]
+
+
+def test_a_fault_does_not_echo_as_others():
+    assert len(errors(one(min_replicas=1, max_replicas="many"))) == 1
+    assert len(errors(config(ray_version=2.61))) == 1
+
+
+def test_the_constructor_names_the_group_too():
+    with pytest.raises(pydantic.ValidationError) as refusal:
+        ClusterSpec(ray_version="2.61.0", worker_groups=[{"name": "gpu", "memory": "512m"}, {"name": "head"}])
+    assert "worker_groups[gpu].memory" in str(refusal.value)
+    assert '"head" is reserved' in str(refusal.value)
+
+
+def test_a_copy_that_skipped_validation_is_refused_when_rendered():
+    spec = ClusterSpec(ray_version="2.61.0").model_copy(update={"name": "Bad"})
+    assert errors(spec) == ['name: "Bad" is not a DNS label; use lower-case letters, digits and inner dashes']
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"redis_address": "r:6379", "redis_password": "hunter2"},
+        {"redis_address": "r:6379", "redis_pasword": "hunter2"},
+        {"redis_address": "redis://me:hunter2@r:6379"},
+        [{"redis_password": "hunter2"}],
+    ],
+)
+def test_a_refused_password_is_not_repeated(keys):
+    assert "hunter2" not in str(errors(config(fault_tolerance=keys)))
+    with pytest.raises(pydantic.ValidationError) as refusal:
+        ClusterSpec(**config(fault_tolerance=keys))
+    assert "hunter2" not in str(refusal.value)
