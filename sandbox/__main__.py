@@ -6,14 +6,14 @@ import shlex
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
 from sandbox.box import Sandbox
 from sandbox.cache import say
-from sandbox.deploy import deploy
+from sandbox.deploy import deploy, stack_file
 from sandbox.errors import SandboxError
 from sandbox.programs import KUBERAY_VERSIONS
 from sandbox.state import Options, State
@@ -52,8 +52,12 @@ def chosen_options(args: argparse.Namespace) -> dict[str, Any]:
     return chosen
 
 
+def default_directory() -> Path:
+    return Path(os.environ.get("SANDBOX_DIR") or CHECKOUT / ".sandbox")
+
+
 def run(args: argparse.Namespace) -> None:
-    directory = Path(getattr(args, "dir", None) or os.environ.get("SANDBOX_DIR") or CHECKOUT / ".sandbox")
+    directory = getattr(args, "dir", None) or default_directory()
     state = State(directory)
     needs_one = args.command in ("env", "exec")
     saved = asdict(state.load().options) if needs_one or (state.exists() and args.command != "build") else {}
@@ -77,12 +81,12 @@ def run(args: argparse.Namespace) -> None:
             except OSError as error:
                 raise SandboxError(f"Cannot run {argv[0]}: {error.strerror}.") from error
         case "deploy":
-            deploy(box, CHECKOUT, args.stack)
+            deploy(box, CHECKOUT, stack_file(CHECKOUT, args.stack))
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def exit_status(command: Callable[[], None]) -> int:
     try:
-        run(parser().parse_args(argv))
+        command()
     except (SandboxError, OSError) as error:
         say(str(error))
         return 1
@@ -91,6 +95,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return exit_status(lambda: run(parser().parse_args(argv)))
 
 
 if __name__ == "__main__":

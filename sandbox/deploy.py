@@ -6,9 +6,11 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
 import yaml
 
+from sandbox import foreground
 from sandbox.box import Sandbox
 from sandbox.errors import SandboxError
 
@@ -20,7 +22,7 @@ def stack_file(checkout: Path, stack: str) -> Path:
     return files[stack]
 
 
-def copy_project(checkout: Path, stack: str, project: Path) -> None:
+def copy_project(checkout: Path, source: Path, project: Path) -> None:
     """Copy the program and one stack's config, set to run on this interpreter."""
     (project / "stacks").mkdir(parents=True, exist_ok=True)
     shutil.copy(checkout / "__main__.py", project)
@@ -30,7 +32,6 @@ def copy_project(checkout: Path, stack: str, project: Path) -> None:
     (project / "Pulumi.yaml").write_text(yaml.safe_dump(manifest, sort_keys=False))
 
     # Pulumi wrote its salt into the last copy, and the stack's secrets depend on it.
-    source = stack_file(checkout, stack)
     copy, text = project / "stacks" / source.name, source.read_text()
     if copy.exists() and "encryptionsalt:" not in text:
         salt = [line for line in copy.read_text().splitlines() if line.startswith("encryptionsalt:")]
@@ -48,18 +49,26 @@ def namespace_of(file: Path) -> str | None:
         return None
 
 
-def deploy(box: Sandbox, checkout: Path, stack: str) -> None:
-    namespace = namespace_of(stack_file(checkout, stack))
+def deploy(box: Sandbox, checkout: Path, file: Path, *, disposable: bool = False) -> dict[str, Any]:
+    """Deploy the stack that `file` configures, show its status, and return its outputs.
+
+    Ctrl-C leaves the stack fit for another run, unless it is `disposable`: then it stops at once.
+    """
+    namespace = namespace_of(file)
     box.up()
     project = box.state.root / "project"
-    copy_project(checkout, stack, project)
+    copy_project(checkout, file, project)
     if namespace:
         box.api.create_missing([{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}])
 
-    def run(*argv: str, stdout: int | None = None) -> bytes:
-        return subprocess.run(argv, cwd=project, env=os.environ | box.env, stdout=stdout, check=True).stdout
+    env = os.environ | box.env
 
-    run("pulumi", "stack", "select", "--create", stack)
+    def run(*argv: str) -> None:
+        foreground.run(argv, project, env, disposable=disposable)
+
+    run("pulumi", "stack", "select", "--create", file.stem.removeprefix("Pulumi."))
     run("pulumi", "up", "--yes", "--skip-preview")
-    outputs = json.loads(run("pulumi", "stack", "output", "--json", stdout=subprocess.PIPE))
+    printed = subprocess.check_output(["pulumi", "stack", "output", "--json"], cwd=project, env=env)
+    outputs: dict[str, Any] = json.loads(printed)
     run(sys.executable, "-m", "pulumi_kuberay", "status", f"{outputs['namespace']}/{outputs['name']}")
+    return outputs

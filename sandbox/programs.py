@@ -34,6 +34,30 @@ import (
 func main() { provider.Serve("kubernetes", version.Version, []byte("{}"), []byte("{}")) }
 """
 
+# This one function of the Go SDK imports a generated package for every Kubernetes API group, and those
+# are most of the provider's build. They only type a result that the provider reads nothing from.
+_UNTYPED_KINDS = """\
+package v2
+
+import (
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+)
+
+type untyped struct{ pulumi.CustomResourceState }
+
+func RegisterResource(ctx *pulumi.Context, apiVersion, kind, name string, props pulumi.Input,
+	opts ...pulumi.ResourceOption) (pulumi.CustomResource, error) {
+	if !strings.Contains(apiVersion, "/") {
+		apiVersion = "core/" + apiVersion
+	}
+	var resource untyped
+	err := ctx.RegisterResource("kubernetes:"+apiVersion+":"+kind, name, props, &resource, opts...)
+	return &resource, err
+}
+"""
+
 
 def _go(shop: Workshop, *args: str | Path) -> str:
     return shop.run("go", *args, GOGC="400", CGO_ENABLED="0", GOWORK="off", GOBIN=str(shop.target / "bin"))
@@ -53,6 +77,17 @@ def _go_require(shop: Workshop, *args: str) -> None:
 
 def _go_source(shop: Workshop, module: str) -> Path:
     return Path(json.loads(_go(shop, "mod", "download", "-json", module))["Dir"])
+
+
+def _patch(shop: Workshop, module: str, file: str, text: str) -> None:
+    """Build with a copy of a module in which one file differs: `-overlay` refuses the module cache."""
+    source, copy = _go_source(shop, module), shop.scratch / "patched"
+    for path in source.rglob("*"):
+        if path.is_file():  # File by file, because `copytree` would keep the cache's folders read-only.
+            (target := copy / path.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, target)
+    (copy / file).write_text(text)
+    _go(shop, "mod", "edit", f"-replace={module}=./{copy.name}")
 
 
 def _conda_create(shop: Workshop, prefix: Path, *args: str) -> None:
@@ -75,9 +110,9 @@ def _kubernetes(shop: Workshop) -> None:
 def _pulumi(shop: Workshop) -> None:
     main, version = "github.com/pulumi/pulumi/pkg/v3/cmd/pulumi", f"v{PULUMI.version}"
     _go_require(shop, "-tool", f"{main}@{version}")
-    _go_install(
-        shop, "-mod=mod", main, stamp=f"github.com/pulumi/pulumi/sdk/v3/go/common/version.Version={version}"
-    )
+    stamp = f"github.com/pulumi/pulumi/sdk/v3/go/common/version.Version={version}"
+    # The tag is Google Cloud Storage's own, for leaving out gRPC load balancing and Envoy's API with it.
+    _go_install(shop, "-mod=mod", "-tags=disable_grpc_modules", main, stamp=stamp)
     # The CLI looks for its Python host beside itself.
     _conda_create(shop, shop.scratch / "host", "--no-deps", "pulumi-sdk-python=3.125.0")
     shutil.copytree(shop.scratch / "host/bin", shop.target / "bin", dirs_exist_ok=True)
@@ -87,6 +122,9 @@ def _provider(shop: Workshop) -> None:
     module = "github.com/pulumi/pulumi-kubernetes/provider/v4"
     _go_require(shop, f"{module}@v4.0.0-20260115033456-f47bc2d6f199")
     (shop.scratch / "main.go").write_text(_PROVIDER_MAIN)
+    _patch(
+        shop, "github.com/pulumi/pulumi-kubernetes/sdk/v4", "go/kubernetes/yaml/v2/kinds.go", _UNTYPED_KINDS
+    )
     _go_install(shop, "-mod=mod", ".", stamp=f"{module}/pkg/version.Version={PROVIDER.version}")
 
 
