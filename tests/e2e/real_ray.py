@@ -1,0 +1,74 @@
+"""What the tests on real Ray share: a sandbox for a module, and Python run as a Ray job."""
+
+import contextlib
+import json
+import re
+import textwrap
+from functools import cached_property
+
+import pytest
+
+from sandbox import Sandbox, SandboxError
+from sandbox.realray import network
+from sandbox.realray.jobs import Jobs
+from tests.e2e.harness import Stack
+
+PATIENCE = 240  # seconds, for what takes 20 on an idle machine
+WAIT = {"timeout_seconds": PATIENCE}
+
+_PRELUDE = """\
+import json, os, socket, time
+import ray
+ray.init(namespace="test")
+
+def answer(value):
+    print("ANSWER", json.dumps(value), flush=True)
+
+@ray.remote(num_cpus=0)
+def call(function):
+    return function()
+"""
+
+
+def require_namespaces():
+    try:
+        network.require_support()
+    except SandboxError as error:
+        pytest.skip(str(error))
+
+
+@contextlib.contextmanager
+def real_sandbox(tmp_path_factory):
+    require_namespaces()
+    with Sandbox(tmp_path_factory.mktemp("real"), real_ray=True) as box:
+        yield box
+
+
+class RayStack(Stack):
+    """A stack whose pods are real Ray processes."""
+
+    @cached_property
+    def jobs(self):
+        return Jobs(self.sandbox, self.outputs())
+
+    def submit(self, source, *flags):
+        script = self.directory / "job/main.py"
+        script.parent.mkdir(exist_ok=True)
+        script.write_text(_PRELUDE + textwrap.dedent(source))
+        return self.jobs.ray_job(
+            "submit", *flags, "--working-dir", script.parent, "--", "python", script.name
+        )
+
+    def evaluate(self, source):
+        """Run a job to its end, and return what it passed to `answer`."""
+        return answer_in(self.submit(source))
+
+    def restarts(self):
+        statuses = (status for pod in self.pods() for status in pod["status"].get("containerStatuses", ()))
+        return sum(status["restartCount"] for status in statuses)
+
+
+def answer_in(log):
+    found = re.search(r"^ANSWER (.*)", log, re.MULTILINE)
+    assert found, log
+    return json.loads(found[1])

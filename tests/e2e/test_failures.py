@@ -1,0 +1,121 @@
+"""A wait that fails says why, and what cannot heal does not wait for the timeout."""
+
+import pytest
+
+from sandbox import Sandbox
+from tests.docs import blocks
+from tests.e2e.harness import cluster, eventually, group
+
+PATIENT = {"wait": {"timeout_seconds": 3000}}  # Longer than the harness waits for a command.
+HASTY = {"wait": {"timeout_seconds": 4}}
+
+
+@pytest.mark.parametrize(
+    ("keys", "reason"),
+    [
+        ({"image": "example.com/no-such-image:1"}, "cannot pull the image example.com/no-such-image:1"),
+        ({"image": "example.com/crash-loop:1"}, "crash loop"),
+        ({"pod_template": {"spec": {"dnsPolicy": "Bogus"}}}, "the API server refuses the pods"),
+    ],
+    ids=["image", "crash", "invalid"],
+)
+def test_what_cannot_heal_fails_at_once(stack, keys, reason):
+    output = stack.up(cluster(group("sound"), group("bad", **keys), **PATIENT), fails=True)
+    assert reason in output
+    assert "bad" in output[output.index("Diagnostics") :]
+    assert "Traceback" not in output
+
+
+def test_a_timeout_gives_each_groups_reason_and_the_next_up_waits_again(stack):
+    quota = {"hard": {"requests.example.com/widget": "0"}}
+    metadata = {"name": "widgets", "namespace": stack.namespace}
+    stack.api.apply({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": metadata, "spec": quota})
+    eventually(lambda: stack.list("resourcequotas")[0].get("status"))
+    groups = (
+        group("nowhere", node_selector={"no": "node"}),
+        group("widgets", extended_resources={"example.com/widget": 1}),
+    )
+
+    output = stack.up(cluster(*groups, **HASTY), fails=True)
+    assert "nowhere: 0/1 ready; 1 pod: unschedulable: 0/" in output
+    assert "didn't match Pod's node affinity/selector" in output
+    assert "widgets: 0/1 ready; 1 pod not created" in output
+    assert "exceeded quota: widgets" in output
+    assert "unschedulable" in stack.cli("status", f"{stack.namespace}/c")
+
+    assert "unschedulable" in stack.up(fails=True)
+    stack.up(cluster(*groups, wait=False))
+    stack.assert_settled()
+
+
+def test_the_operators_rejection_fails_at_once_also_on_a_running_cluster(stack):
+    stack.up(cluster(group("g")))
+    gated = {"raw_spec": {"networkPolicy": {"mode": "DenyAll"}}}
+    output = stack.up(cluster(group("g"), **gated, **PATIENT), fails=True)
+    assert "the operator rejects the RayCluster" in output
+    assert "RayClusterNetworkPolicy" in output
+    stack.up(cluster(group("g", replicas=2)))
+    stack.assert_converged()
+
+
+def test_without_an_operator_it_says_so(stack, sandbox):
+    sandbox.stop("operator")
+    try:
+        assert "no operator has touched the RayCluster" in stack.up(cluster(**HASTY), fails=True)
+    finally:
+        sandbox.start("operator")
+    stack.up(cluster())
+    stack.assert_converged()
+
+
+def test_bad_input_is_refused_whole_before_anything_is_written(stack):
+    output = stack.up(cluster(group("a", memory="512m"), group("head"), create_namespace="maybe"), fails=True)
+    assert 'worker_groups[a].memory: "512m" means thousandths of a byte; write 512Mi' in output
+    assert 'worker_groups[head].name: "head" is reserved' in output
+    assert "create_namespace" in output
+    assert "Traceback" not in output
+    assert stack.list("rayclusters") == []
+
+
+def test_a_403_names_verb_and_resource_and_the_documented_role_suffices(stack, sandbox):
+    (role,) = (block for block in blocks("docs/getting-started.md", "yaml") if "kind: Role" in block)
+    stack.run("kubectl", "apply", "-n", stack.namespace, "-f", "-", text=role)
+    stack.run(
+        "kubectl",
+        "-n",
+        stack.namespace,
+        "create",
+        "rolebinding",
+        "b",
+        "--role=pulumi-kuberay",
+        "--user=alice",
+    )
+
+    as_bob = {"KUBECONFIG": str(sandbox.kubeconfig_for("bob"))}
+    assert "grant the verb get on rayclusters" in stack.up(cluster(group("g")), fails=True, env=as_bob)
+
+    stack.env["KUBECONFIG"] = str(sandbox.kubeconfig_for("alice"))
+    stack.up(cluster(group("g", num_of_hosts=2, slice_dns=True), group("h"), autoscaler=True))
+    head = cluster()["head"] | {"service": {"annotations": {"a": "b"}}}
+    stack.up(cluster(group("g", num_of_hosts=2, env={"A": "b"}), autoscaler=True, head=head))
+    stack.assert_converged()
+    stack.destroy()
+
+
+def test_a_missing_crd_and_one_that_lacks_a_field_are_found_before_the_write(new_stack, tmp_path):
+    with Sandbox(tmp_path) as box:
+        stack = new_stack(box)
+        path = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/rayclusters.ray.io"
+        crd = box.api.get(path)
+        for version in crd["spec"]["versions"]:
+            version["schema"]["openAPIV3Schema"].get("properties", {}).get("spec", {}).get(
+                "properties", {}
+            ).pop("authOptions", None)
+        box.api.request("PUT", path, crd)
+        output = stack.up(cluster(group("g", num_of_hosts=2, slice_dns=True)), fails=True)
+        assert 'CRD lacks what this cluster needs: unknown field "spec.authOptions"' in output
+        assert stack.list("rayclusters") == stack.list("services") == []
+
+        box.api.request("DELETE", path)
+        eventually(lambda: not box.api.answers(stack.path("rayclusters")))
+        assert "helm install kuberay-operator" in stack.up(fails=True)

@@ -1,0 +1,166 @@
+"""Queued clusters, with the real Kueue controller and webhook."""
+
+import pytest
+
+from sandbox import Sandbox
+from tests.e2e.harness import NEW_IMAGE, cluster, end, eventually, group, planned
+
+pytestmark = pytest.mark.xdist_group("kueue")
+KUEUE = "kueue.x-k8s.io/v1beta2"
+FLAVOR = {"nodeLabels": {"sandbox/pool": "cpu"}, "tolerations": [{"key": "flavor", "operator": "Exists"}]}
+
+
+@pytest.fixture(scope="module")
+def kueue(tmp_path_factory):
+    with Sandbox(tmp_path_factory.mktemp("kueue"), kueue=True) as box:
+        yield box
+
+
+@pytest.fixture
+def stack(new_stack, kueue):
+    return new_stack(kueue)
+
+
+def make_queue(stack, cpus, flavor=FLAVOR):
+    """A queue `q` in the stack's namespace, with a flavor and a quota of its own."""
+    own = {"name": stack.namespace}
+    quotas = [{"name": "cpu", "nominalQuota": str(cpus)}, {"name": "memory", "nominalQuota": "1Ti"}]
+    groups = [{"coveredResources": ["cpu", "memory"], "flavors": [own | {"resources": quotas}]}]
+    for kind, metadata, spec in (
+        ("ResourceFlavor", own, flavor),
+        ("ClusterQueue", own, {"namespaceSelector": {}, "resourceGroups": groups}),
+        ("LocalQueue", {"name": "q", "namespace": stack.namespace}, {"clusterQueue": stack.namespace}),
+    ):
+        stack.api.apply({"apiVersion": KUEUE, "kind": kind, "metadata": metadata, "spec": spec})
+
+
+def cpu_in_use(stack):
+    (flavor,) = stack.api.get(f"/apis/{KUEUE}/clusterqueues/{stack.namespace}")["status"]["flavorsUsage"]
+    return next(each["total"] for each in flavor["resources"] if each["name"] == "cpu")
+
+
+def assert_admitted(stack):
+    stack.assert_converged()
+    for pod in stack.pods():
+        assert pod["spec"]["nodeSelector"]["sandbox/pool"] == "cpu"
+        assert FLAVOR["tolerations"][0] in pod["spec"]["tolerations"]
+    ours = [
+        entry for entry in stack.cr()["metadata"]["managedFields"] if entry["manager"].startswith("pulumi")
+    ]
+    assert not any("f:suspend" in entry["fieldsV1"].get("f:spec", {}) for entry in ours)
+
+
+def test_a_queued_cluster_gives_kueues_reason_and_frees_its_quota_on_destroy(stack):
+    make_queue(stack, cpus="100m")
+    output = stack.up(cluster(group("g"), queue="q", wait={"timeout_seconds": 4}), fails=True)
+    assert "queued in q: " in output
+    assert "insufficient quota for cpu" in output
+    assert stack.status()["state"] == "queued"
+
+    # While it waits, an edit needs no permission, and reaches the pods that start later.
+    stack.up(
+        cluster(group("g", pod_labels={"edited": "yes"}), queue="q", wait=False, update={"allow": "none"})
+    )
+    make_queue(stack, cpus=10)
+    stack.up(cluster(group("g", pod_labels={"edited": "yes"}), queue="q", update={"allow": "none"}))
+    assert stack.pods("g")[0].labels["edited"] == "yes"
+    assert_admitted(stack)
+    eventually(lambda: cpu_in_use(stack) == "600m")
+    stack.destroy()
+    eventually(lambda: cpu_in_use(stack) == "0")
+
+
+def test_what_kueue_injects_is_no_drift_and_survives_a_rollout_and_an_eviction(stack):
+    make_queue(stack, cpus=10)
+    stack.up(
+        cluster(group("g", replicas=2, node_selector={"kubernetes.io/os": "linux"}), group("h"), queue="q")
+    )
+    stack.assert_settled()
+    stack.assert_settled("--refresh")
+    untouched, (workload,) = stack.uids("head", "h"), stack.list("workloads")
+
+    edited = cluster(group("g", replicas=2, restart_token="1"), group("h"), queue="q")
+    assert planned(stack.up(edited)) == {"restart": 2, "stop": 0, "start": 0}
+    assert stack.uids("head", "h") == untouched
+    assert [pod["spec"]["nodeSelector"] for pod in stack.pods("g")] == [FLAVOR["nodeLabels"]] * 2
+    assert_admitted(stack)
+    stack.assert_settled()
+
+    # An eviction brings back the templates that Kueue admitted, with their old stamps.
+    stack.patch("workloads", workload["metadata"]["name"], {"spec": {"active": False}})
+    eventually(lambda: not stack.pods())
+    stack.patch("workloads", workload["metadata"]["name"], {"spec": {"active": True}})
+    stack.await_pods("g", 2)
+    assert "kubernetes.io/os" in stack.pods("g")[0]["spec"]["nodeSelector"]
+    stack.up()
+    assert [pod["spec"]["nodeSelector"] for pod in stack.pods("g")] == [FLAVOR["nodeLabels"]] * 2
+    assert_admitted(stack)
+    stack.assert_settled()
+
+
+def test_a_readmission_is_planned_guarded_and_converges_even_if_interrupted(stack):
+    make_queue(stack, cpus=10)
+    slow = {"sandbox/delete-delay": "2s"}
+    stack.up(cluster(group("g", pod_labels={"v": "1"}), group("h", pod_annotations=slow), queue="q"))
+    before = stack.uids()
+
+    edited = cluster(
+        group("g", image=NEW_IMAGE, pod_labels={"v": "2"}), group("h", pod_annotations=slow), queue="q"
+    )
+    assert "Kueue re-admits the whole cluster" in stack.up(edited, fails=True)
+    assert stack.uids() == before
+
+    with stack.watching() as history:
+        assert planned(stack.up(env={"PULUMI_KUBERAY_ALLOW": "head"})) == {
+            "restart": 3,
+            "stop": 0,
+            "start": 0,
+        }
+    assert len({pod.uid for pods in history for pod in pods} - before) == 3
+    assert [(pod.image, pod.labels["v"]) for pod in stack.pods("g")] == [(NEW_IMAGE, "2")]
+    assert_admitted(stack)
+    stack.assert_settled()
+
+    running = stack.start_up(cluster(group("g", replicas=2), queue="q", update={"allow": "all"}))
+    eventually(lambda: stack.cr()["spec"]["suspend"])
+    end(running)
+    stack.unlock()
+    stack.up(edited)
+    assert_admitted(stack)
+    stack.assert_settled()
+
+
+def test_an_elastic_cluster_scales_without_readmission(stack):
+    def config(maximum):
+        elastic = group("g", min_replicas=1, max_replicas=maximum)
+        return cluster(elastic, autoscaler=True, queue={"name": "q", "elastic": True})
+
+    make_queue(stack, cpus=10)
+    stack.up(config(4))
+    first = stack.uids()
+    stack.autoscale("g", 3)
+    stack.await_pods("g", 3)
+    stack.assert_settled()
+    stack.up(config(2))
+    assert first < stack.uids()
+    assert_admitted(stack)
+
+
+def test_topology_aware_placement_keeps_each_slice_in_one_rack(stack, kueue):
+    rack, racks = "example.com/rack", {}
+    for name in "abc":
+        racks |= dict.fromkeys(kueue.add_nodes(2, {rack: name, "racked": "yes"}, capacity={"cpu": 4}), name)
+    levels = [{"nodeLabel": rack}, {"nodeLabel": "kubernetes.io/hostname"}]
+    topology = {
+        "apiVersion": KUEUE,
+        "kind": "Topology",
+        "metadata": {"name": "racks"},
+        "spec": {"levels": levels},
+    }
+    stack.api.request("POST", f"/apis/{KUEUE}/topologies", topology)
+    make_queue(stack, cpus=100, flavor={"nodeLabels": {"racked": "yes"}, "topologyName": "racks"})
+
+    stack.up(cluster(group("g", replicas=3, num_of_hosts=2, cpu=3), queue={"name": "q", "topology": rack}))
+    placed = {(pod.slice, racks[pod["spec"]["nodeName"]]) for pod in stack.pods("g")}
+    assert len(placed) == 3
+    stack.assert_settled()

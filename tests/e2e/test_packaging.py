@@ -1,0 +1,72 @@
+"""The package as users install it: outside the checkout, with none of our tools."""
+
+import re
+import shutil
+import subprocess
+import sys
+import tomllib
+import zipfile
+
+import pytest
+
+from tests.e2e.harness import CHECKOUT, cluster, group
+
+PROJECT = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
+
+
+def run(*argv, **options):
+    return subprocess.run(argv, check=True, text=True, stdout=subprocess.PIPE, **options).stdout
+
+
+def wheel_at_the_lower_bounds(folder):
+    run(sys.executable, "-m", "build", "--outdir", folder, CHECKOUT)
+    (wheel,) = folder.glob("*.whl")
+    names = zipfile.ZipFile(wheel).namelist()
+    assert "pulumi_kuberay/py.typed" in names
+    assert any(name.endswith("licenses/LICENSE") for name in names)
+    assert {name.partition("/")[0].partition("-")[0] for name in names} == {"pulumi_kuberay"}
+    return [wheel, *(re.sub(r">=([\d.]+).*", r"==\1", dependency) for dependency in PROJECT["dependencies"])]
+
+
+def git_url(folder):
+    """A repository of the checkout's files as they are now, committed or not."""
+    shutil.copytree(
+        CHECKOUT / "components", folder / "components", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(CHECKOUT / name, folder)
+    identity = ("-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false")
+    for command in (("init", "-q"), ("add", "."), (*identity, "commit", "-qm", "Snapshot")):
+        run("git", *command, cwd=folder)
+    return [f"git+{folder.as_uri()}"]
+
+
+@pytest.mark.parametrize("source", [wheel_at_the_lower_bounds, git_url])
+def test_the_installed_package_runs_pulumi_up(stack, tmp_path, source):
+    python = tmp_path / "venv/bin/python"
+    run(sys.executable, "-m", "venv", tmp_path / "venv")
+    run(python, "-m", "pip", "install", "--quiet", "--no-compile", *source(tmp_path / "source"))
+    assert run(python, "-c", "import pulumi_kuberay as p; print(p.__file__)", cwd=tmp_path).startswith(
+        str(tmp_path)
+    )
+
+    stack.env["PULUMI_PYTHON_CMD"] = str(python)
+    stack.pulumi("config", "set", "--secret", "token", "value")
+    stack.up(cluster(group("g", num_of_hosts=2, slice_dns=True)))
+    stack.up(cluster(group("g", num_of_hosts=2, env={"TOKEN": {"config_secret": "token"}})))
+    stack.assert_converged()
+    assert "c: ready" in stack.run(tmp_path / "venv/bin/pulumi-kuberay", "status", f"{stack.namespace}/c")
+
+
+def test_the_example_program_runs(stack):
+    stack.program((CHECKOUT / "examples/platform/__main__.py").read_text())
+    stack.pulumi("config", "set", "kubeconfig", stack.env["KUBECONFIG"])
+    stack.pulumi("config", "set", "--secret", "hf_token", "value")
+    stack.pulumi("up", "--yes")
+    outputs = stack.outputs()
+    stack.namespace, stack.cluster_name = outputs["namespace"], "train"
+    stack.assert_converged()
+    assert outputs["dashboard"] in [
+        each.get("data", {}).get("RAY_ADDRESS") for each in stack.list("configmaps")
+    ]
+    stack.assert_settled()
