@@ -152,6 +152,12 @@ class Stack:
             argv, env=self.env, input=text, capture_output=True, text=True, check=True
         ).stdout
 
+    def shell(self, script):
+        """Run steps from the manual in the project's folder, with the package installed."""
+        path = f"{self.env['PATH']}:{Path(sys.executable).parent}"
+        options = {"cwd": self.directory, "env": self.env | {"PATH": path}, "text": True}
+        return subprocess.check_output(["bash", "-euo", "pipefail", "-c", script], **options)
+
     def cli(self, *argv):
         return self.run(sys.executable, "-m", "pulumi_kuberay", *argv)
 

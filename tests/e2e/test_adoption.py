@@ -9,7 +9,7 @@ from pathlib import Path
 import yaml
 
 from pulumi_kuberay import get_cluster
-from tests.docs import blocks
+from tests.docs import block
 from tests.e2e.harness import IMAGE, NEW_IMAGE, REVISION, cluster, eventually, group, planned
 
 MANIFEST = yaml.safe_load(f"""
@@ -161,20 +161,9 @@ def test_the_helm_steps_keep_the_cluster(stack):
     eventually(lambda: [pod.ready for pod in stack.pods()] == [True] * 6)
     uids = stack.uids()
 
-    (steps,) = (block for block in blocks("docs/migration.md", "sh") if "helm get manifest" in block)
-    stack.env["PATH"] += f":{Path(sys.executable).parent}"
-    script = steps.replace("-n ml", f"-n {stack.namespace}").replace("prod", "test")
-    subprocess.run(["bash", "-euc", script], cwd=stack.directory, env=stack.env, check=True)
+    steps = block("docs/migration.md", "sh", "helm get manifest")
+    stack.shell(steps.replace("-n ml", f"-n {stack.namespace}").replace("prod", "test"))
 
     assert stack.run("helm", "list", "-q", "-n", stack.namespace) == ""
-    assert (
-        "not found"
-        in subprocess.run(
-            ["helm", "uninstall", "train", "-n", stack.namespace],
-            env=stack.env,
-            capture_output=True,
-            text=True,
-        ).stderr
-    )
     assert stack.uids() == uids
     stack.assert_converged()

@@ -1,0 +1,96 @@
+"""The manual's shell steps, as written. Its Helm steps, Role and Ray job are run beside their topics."""
+
+import os
+import select
+import shutil
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from tests.docs import CHECKOUT, block, blocks
+from tests.e2e.harness import cluster, end, group
+
+
+def files_of(folder):
+    listed = subprocess.check_output(["git", "ls-files", "-coz", "--exclude-standard"], cwd=folder, text=True)
+    return {name: (folder / name).read_bytes() for name in listed.split("\0") if (folder / name).is_file()}
+
+
+@pytest.fixture
+def local(tmp_path):
+    """Runs a script in the checkout, where the default sandbox is one of this test's own."""
+    env = os.environ | {"SANDBOX_DIR": str(tmp_path), "PATH": f"{sys.prefix}/bin:{os.environ['PATH']}"}
+
+    def run(script):
+        return subprocess.check_output(["bash", "-euc", script], cwd=CHECKOUT, env=env, text=True)
+
+    yield run
+    run("make down")
+
+
+def test_make_up_shows_the_readmes_status_and_leaves_the_checkout_clean(local):
+    before = files_of(CHECKOUT)
+    assert block("README.md", "text", "ray/dev") in local("make up")
+    assert files_of(CHECKOUT) == before
+
+
+def test_the_sandboxs_first_steps(local):
+    assert "tpu-v6e-4x4" in local(block("docs/sandbox.md", "sh", "sandbox env"))
+
+
+def test_plain_pulumi_up_installs_the_requirements_in_a_fresh_checkout(stack):
+    for name in files_of(CHECKOUT):
+        (stack.directory / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(CHECKOUT / name, stack.directory / name)
+    context = stack.run("kubectl", "config", "current-context").strip()
+    stack.env["PULUMI_SKIP_CONFIRMATIONS"] = "true"
+    stack.shell(block("README.md", "sh", "pulumi stack init").replace("my-cluster", context))
+    stack.namespace = stack.outputs()["namespace"]
+
+    assert "l4: ready" in stack.shell(block("docs/getting-started.md", "sh", "status"))
+    stack.destroy()
+
+
+def test_the_plan_is_what_a_preview_prints(stack):
+    before, after = (yaml.safe_load(text) for text in blocks("docs/updates.md", "yaml")[:2])
+    stack.up(before | {"create_namespace": True})
+    printed = stack.preview(after | {"create_namespace": True})
+    for line in block("docs/updates.md", "text", "ml/train").splitlines():
+        assert line in printed
+
+
+def test_leaving_and_importing_again_touch_no_pod(stack):
+    stack.up(cluster(group("g", num_of_hosts=2, slice_dns=True)))
+    uids = stack.uids()
+
+    stack.shell(block("docs/migration.md", "sh", "state delete").replace("prod", "test"))
+    stack.destroy()
+    stack.shell("kubectl apply -f cluster.yaml")
+    steps = block("docs/migration.md", "sh", "import --live")
+    stack.shell(steps.replace("ml/train", f"{stack.namespace}/c"))
+
+    assert stack.cli("diff", stack.file, stack.directory / "Pulumi.prod.yaml", "--json").count("restart") == 0
+    assert stack.uids() == uids
+    stack.assert_converged()
+
+
+def test_status_follows_the_cluster(stack):
+    stack.up(cluster(group("g", pod_annotations={"sandbox/ready-delay": "2s"})))
+    argv = [sys.executable, "-m", "pulumi_kuberay", "status", f"{stack.namespace}/c", "--watch", "--json"]
+    watching = subprocess.Popen(argv, env=stack.env, stdout=subprocess.PIPE, bufsize=0)
+
+    def await_state(state):
+        while select.select([watching.stdout], [], [], 60)[0]:
+            if yaml.safe_load(watching.stdout.readline())["state"] == state:
+                return True
+        return False
+
+    try:
+        assert await_state("ready")
+        stack.delete("pods", stack.pods("g")[0].name)
+        assert await_state("pending")
+        assert await_state("ready")
+    finally:
+        end(watching)
