@@ -25,7 +25,12 @@ def measure(_: Path) -> Iterator[Row]:
             for work in alternating(few[stage], many[stage], ROUNDS if quantity == "time" else 1):
                 samples[work].append(gauge(work))
             small, large = samples.values()
-            yield [f"{stage}, {quantity}", spread(small, unit), spread(large, unit), *ratio(large, small, MOST)]
+            yield [
+                f"{stage}, {quantity}",
+                spread(small, unit),
+                spread(large, unit),
+                *ratio(large, small, MOST),
+            ]
 
 
 def _stages(groups: int) -> dict[str, Work]:

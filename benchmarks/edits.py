@@ -71,7 +71,10 @@ def measure(folder: Path) -> Iterator[Row]:
     with Sandbox(folder / "sandbox") as box:
         for number, edit in enumerate(EDITS):
             projects = (Project(box, folder / f"{number}-{i}", plain=t != OURS) for i, t in enumerate(TOOLS))
-            yield [edit.name, *(_run(edit, project, tool) for project, tool in zip(projects, TOOLS, strict=True))]
+            yield [
+                edit.name,
+                *(_run(edit, project, tool) for project, tool in zip(projects, TOOLS, strict=True)),
+            ]
 
 
 def _run(edit: Edit, project: Project, tool: str) -> str:
@@ -83,7 +86,9 @@ def _run(edit: Edit, project: Project, tool: str) -> str:
             project.declare(config)
         else:
             strategy = {"raw_spec": {"upgradeStrategy": {"type": "Recreate"}}} if tool == RECREATE else {}
-            cr = project.manifest(config | strategy | ({} if edit.is_valid else {"worker_groups": edit.before}))
+            cr = project.manifest(
+                config | strategy | ({} if edit.is_valid else {"worker_groups": edit.before})
+            )
             if edited and edit.for_the_peer:
                 edit.for_the_peer(cr)
             cr["metadata"]["annotations"] |= {"pulumi.com/patchForce": "true"} if force else {}
@@ -129,7 +134,7 @@ def _at_rest(stack: Stack) -> list[Pod]:
 
 
 def _harm(edit: Edit, before: Sequence[Pod], after: Sequence[Pod]) -> dict[str, int]:
-    declared = {"head": {}} | {each["name"]: each for each in edit.after}
+    declared: dict[str, Json] = {"head": {}} | {each["name"]: each for each in edit.after}
     sizes = Counter(pod.slice for pod in after)
     kept = {pod.uid for pod in after}
     lost = SCALED_TO - sum(pod.group == "elastic" for pod in after) if ELASTIC in edit.before else 0
@@ -140,6 +145,7 @@ def _harm(edit: Edit, before: Sequence[Pod], after: Sequence[Pod]) -> dict[str, 
             if (own := declared.get(pod.group)) is not None
         ),
         "orphaned": sum(pod.group not in declared for pod in after),
-        "needlessly restarted": sum(pod.uid not in kept and pod.group != edit.touches for pod in before) - lost,
+        "needlessly restarted": sum(pod.uid not in kept and pod.group != edit.touches for pod in before)
+        - lost,
         "lost from the count": lost,
     }

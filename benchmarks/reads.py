@@ -20,10 +20,16 @@ def measure(folder: Path) -> Iterator[Row]:
     yield ["", f"{FEW} hosts", f"{MANY:,} hosts", "Target"]
     for phase in ("Create and wait", "Roll every slice"):
         each = few[phase] / FEW * HOSTS_IN_A_SLICE, many[phase] / MANY * HOSTS_IN_A_SLICE
-        cells = (f"{reads[phase]}, or {share:.2f} a slice" for reads, share in zip((few, many), each, strict=True))
+        cells = (
+            f"{reads[phase]}, or {share:.2f} a slice" for reads, share in zip((few, many), each, strict=True)
+        )
         yield [phase, *cells, f"no more a slice: {'met' if each[1] <= each[0] else 'missed'}"]
     idle = few["idle"], many["idle"]
-    yield [f"Wait {QUIET_SECONDS} s while nothing changes", *map(str, idle), f"0: {'missed' if any(idle) else 'met'}"]
+    yield [
+        f"Wait {QUIET_SECONDS} s while nothing changes",
+        *map(str, idle),
+        f"0: {'missed' if any(idle) else 'met'}",
+    ]
 
 
 def _reads(folder: Path, hosts: int) -> dict[str, int]:

@@ -137,7 +137,11 @@ MISTAKES = [
         "RayJob",
     ),
     (config(raw_spec={"managedBy": "me"}), "raw_spec.managedBy", "kuberay-operator"),
-    (config(raw_spec={"idleTerminationOptions": {"timeoutSeconds": 60}}), "raw_spec.idleTerminationOptions", "v2"),
+    (
+        config(raw_spec={"idleTerminationOptions": {"timeoutSeconds": 60}}),
+        "raw_spec.idleTerminationOptions",
+        "v2",
+    ),
     (
         config(raw_spec={"networkPolicy": {"workerGroups": [{"groupName": "x"}]}}),
         "raw_spec.networkPolicy.workerGroups[x]",

@@ -7,14 +7,46 @@ import pytest
 from pulumi_kuberay.component.gate import Stored
 from pulumi_kuberay.component.provider import Route
 from pulumi_kuberay.faults import KubeRayError
-from pulumi_kuberay.plan.unfinished import Unfinished
 from pulumi_kuberay.files import read_stack
 from pulumi_kuberay.manifest import render
 from pulumi_kuberay.manifest.objects import annotations_of, sections_of
+from pulumi_kuberay.plan.unfinished import Unfinished
 from tests.docs import CHECKOUT
 
 REVISION = "pulumi-kuberay/revision"
-STAMPS = {}
+STAMPS = {
+    "amd-mi300x": ("a46294a3421b", {"head": "7973d4-ce45168843bf", "mi300x": "44f126584d7b"}),
+    "cpu": (
+        "0a83dc975630",
+        {"head": "7973d4-ce45168843bf", "general": "543aca5ece39", "highmem": "457455378452"},
+    ),
+    "dev": (
+        "14c5663fca25",
+        {"head": "7973d4-fecb40cd90e7", "cpu": "b841654d2380", "gpu": "b7545a7db6f2", "tpu": "0cfb9c8c5ec0"},
+    ),
+    "gaudi": ("6afaae83c206", {"head": "7973d4-ce45168843bf", "gaudi": "a5246c78c240"}),
+    "gpu-gb200": ("c2a9d8ecd72e", {"head": "7973d4-ce45168843bf", "rack": "0cdf2ec1ceef"}),
+    "gpu-h100": ("73f3879bbdec", {"head": "7973d4-ce45168843bf", "h100": "ee554b883658"}),
+    "gpu-l4": ("71637953ffd5", {"head": "7973d4-1a1b63b98d2a", "l4": "2408be0d13a1"}),
+    "gpu-mig": ("4a6521f5578e", {"head": "7973d4-ce45168843bf", "mig": "3540780e673a"}),
+    "prod": (
+        "18a3855c82f5",
+        {
+            "head": "7973d4-66fb497b02d0",
+            "cpu": "9838b2457b0a",
+            "serve": "2408be0d13a1",
+            "h100": "fb1227bc05ae",
+            "tpu": "7898e662f165",
+        },
+    ),
+    "small": (
+        "1ed90128d9e4",
+        {"head": "0b1d61-3b3e67c15f1b", "cpu-workers": "85abb4c3fc2b", "gpu-workers": "e03795dac936"},
+    ),
+    "tpu-v5p": ("f2728b181cce", {"head": "7973d4-ce45168843bf", "tpu": "c5ef9aa68824"}),
+    "tpu-v6e": ("8a029fe9ea28", {"head": "7973d4-ce45168843bf", "tpu": "a5b1083ede7f"}),
+    "trainium": ("95aec9642293", {"head": "7973d4-ce45168843bf", "trn1": "fc9010c42cd9"}),
+}
 
 
 def stamps_of(name):
