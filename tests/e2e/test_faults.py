@@ -206,6 +206,21 @@ RayCluster.from_config("c", opts=pulumi.ResourceOptions(provider=provider))
         stack.assert_settled()
 
 
+def test_a_move_that_fails_leaves_the_cluster_and_its_counts(stack):
+    home = stack.namespace
+    base = cluster(group("g", min_replicas=0, max_replicas=4), autoscaler=True, update={"allow": "all"})
+    stack.up(base)
+    stack.autoscale("g", 3)
+    stack.await_pods("g", 3)
+    uids = stack.uids()
+    assert "namespace: typo does not exist" in stack.up(base | {"namespace": "typo"}, fails=True)
+
+    # Only the gate runs, as if the CLI were killed right after it.
+    stack.up(base | {"namespace": home, "name": "d"}, "--target", "**::test-gate")
+    assert "no pod is touched" in stack.up(base | {"labels": {"edited": "yes"}, "update": {"allow": "none"}})
+    assert (stack.uids(), stack.groups()["g"]["replicas"]) == (uids, 3)
+
+
 def test_a_cluster_that_was_swapped_for_anothers_is_left_alone(stack, new_stack):
     stack.up(cluster(group("g")))
     stack.delete("rayclusters", "c")

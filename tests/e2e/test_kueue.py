@@ -143,6 +143,7 @@ def test_an_elastic_cluster_scales_without_readmission(stack):
     stack.assert_settled()
     stack.up(config(2))
     assert first < stack.uids()
+    assert "queue.elastic" in stack.up(cluster(group("g"), queue="q", update={"allow": "all"}), fails=True)
     assert_admitted(stack)
 
 

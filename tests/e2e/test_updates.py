@@ -1,6 +1,7 @@
 """Ordinary edits, judged by pod uids."""
 
 import json
+import time
 
 from tests.e2e.harness import IMAGE, NEW_IMAGE, REVISION, cluster, eventually, group, planned, ready_slices
 
@@ -168,7 +169,7 @@ def test_recreate_manual_multislice_and_the_restart_token(stack):
     ]
     assert not any(before and after for before, after in zip(old_job, rebuilt, strict=True))
     assert {each["name"]: each["stale"] for each in stack.status()["groups"]}["manual"] == 2
-    stack.assert_settled()
+    assert "manual: 2 pods left stale" in stack.preview(None, "--expect-no-changes")
 
 
 def test_the_guard_refuses_before_anything_is_written(stack):
@@ -237,6 +238,47 @@ def test_an_edit_by_hand_is_undone_with_the_pods_that_it_made(stack):
     assert {(pod.image, "DEBUG" in pod.env) for pod in stack.pods("g")} == {(IMAGE, False)}
     assert sound.uid in stack.uids()
     stack.assert_settled()
+
+
+def test_a_field_that_was_added_or_removed_by_hand_is_undone_too(stack):
+    stack.up(cluster(group("g", env={"A": "a", "B": "b"})))
+    template = "/spec/workerGroupSpecs/0/template/spec"
+    place = [
+        entry["name"] for entry in stack.groups()["g"]["template"]["spec"]["containers"][0]["env"]
+    ].index("A")
+    for edit in (
+        {"op": "add", "path": f"{template}/hostname", "value": "edited"},
+        {"op": "remove", "path": f"{template}/containers/0/env/{place}"},
+    ):
+        stack.patch("rayclusters", "c", [edit], manager="kubectl-edit")
+        time.sleep(1)  # The API server's timestamps count seconds.
+        (old,) = stack.pods("g")
+        stack.delete("pods", old.name)
+        eventually(lambda old=old: [pod.ready and pod.uid != old.uid for pod in stack.pods("g")] == [True])
+
+        assert planned(stack.up())["restart"] == 1
+        (pod,) = stack.pods("g")
+        assert (pod["spec"].get("hostname"), pod.env["A"]) == (None, "a")
+    stack.assert_settled()
+
+
+def test_more_and_smaller_pods_roll_on_nodes_that_are_full(stack, sandbox):
+    own = {"example.com/full": stack.namespace}
+    sandbox.add_nodes(2, own, taints=["full=yes:NoSchedule"], capacity={"cpu": 4})
+    placed = {"node_selector": own, "tolerations": [{"key": "full", "operator": "Exists"}]}
+    stack.up(cluster(group("g", replicas=2, cpu=4, **placed)))
+    with stack.watching() as history:
+        stack.up(cluster(group("g", replicas=4, cpu=2, **placed)))
+    assert min(ready_slices(pods, "g", 1) for pods in history) == 1
+    stack.assert_converged()
+
+
+def test_targeting_the_raycluster_alone_cannot_pass_the_guard(stack):
+    stack.up(cluster(group("g", replicas=3), update={"allow": "none"}))
+    uids, target = stack.uids(), ("--target", "**kubernetes:ray.io/v1:RayCluster::test")
+    for keys in ({}, {"name": "d"}):
+        assert "no plan and no guard" in stack.up(cluster(group("g"), **keys), *target, fails=True)
+    assert stack.uids() == uids
 
 
 def test_the_head_takes_every_worker_along_unless_fault_tolerance_is_on(stack):

@@ -10,12 +10,15 @@ from hypothesis import strategies as st
 
 from pulumi_kuberay.manifest import render
 from pulumi_kuberay.manifest.objects import groups_of
+from pulumi_kuberay.manifest.stamps import REVISION
 from pulumi_kuberay.plan import Policy
 from pulumi_kuberay.plan.observed import Observed
 from pulumi_kuberay.plan.patience import Patience
+from pulumi_kuberay.plan.planner import make_plan
 from pulumi_kuberay.plan.pods import Trouble, read_pod
+from pulumi_kuberay.plan.preparation import prepare
 from pulumi_kuberay.plan.steps import next_step
-from pulumi_kuberay.plan.unfinished import Unfinished
+from pulumi_kuberay.plan.unfinished import UNFINISHED, Unfinished
 from tests import edits
 from tests.unit.configs import one
 from tests.unit.model import Cluster
@@ -128,6 +131,63 @@ def test_a_bad_revision_stays_condemned_when_the_autoscaler_withdraws_the_proof(
         step = next_step(now, policy, awaited, patience.condemned)
         assert step.pods == []
         assert "cannot pull" in patience.failure(now, step, 1)
+
+
+def revised(observed, pod, **changes):
+    """A pod as it is once it has been replaced."""
+    return replace(pod, revision=groups_of(observed.cr)[0].annotations[REVISION], **changes)
+
+
+def autoscaled(replicas):
+    old, new = (one({"autoscaler": True}, replicas=replicas, max_replicas=9, cpu=cpu) for cpu in (1, 2))
+    return rolling(old, new, lambda pod: replace(pod, node="node"))
+
+
+def test_a_group_that_has_grown_since_its_rollout_began_still_goes_one_at_a_time():
+    observed, policy = autoscaled(6)
+    step = next_step(observed, policy, Unfinished(awaited={"g": 1}))
+    assert (len(step.pods), step.unfinished.awaited) == (1, {"g": 6})
+    head, first, *rest = observed.pods
+    going = replace(observed, pods=[head, replace(first, terminating=True), *rest])
+    assert deleted(going, policy, Unfinished(awaited={"g": 1})) == []
+
+
+@pytest.mark.parametrize("was_ready", [False, True])
+def test_a_withdrawn_replacement_halts_a_revision_that_was_never_ready(was_ready):
+    observed, policy = autoscaled(3)
+    head, first, *rest = observed.pods
+    new = revised(observed, first, ready=was_ready, trouble=None if was_ready else Trouble("not ready"))
+    patience = Patience(policy, 0)
+    for pods in ([new, *rest], rest):
+        groups_of(observed.cr)[0].spec["replicas"] = len(pods)
+        now = replace(observed, pods=[head, *pods])
+        failure = patience.failure(now, next_step(now, policy, Unfinished(awaited={"g": 3})), 1)
+    assert ("withdrew" in (failure or "")) is not was_ready
+
+
+@pytest.mark.parametrize(("lacks_room", "expected"), [(True, ["g-0-0"]), (False, [])])
+def test_added_slices_are_awaited_unless_they_need_the_room_of_stale_ones(lacks_room, expected):
+    old, new = one(replicas=2, cpu=60), one(replicas=4, cpu=30)
+    observed, policy = rolling(old, new)
+    noted = prepare(Observed.assumed(render(old, "c").cr), observed.cr, policy).unfinished
+    pending = {"ready": False, "running": False, "trouble": Trouble("pending", lacks_room=lacks_room)}
+    added = [revised(observed, observed.pods[1], uid=str(n), index=n, **pending) for n in (2, 3)]
+    assert deleted(replace(observed, pods=[*observed.pods, *added]), policy, noted) == expected
+
+
+def test_what_the_operator_will_delete_by_itself_is_noted_before_the_write():
+    old, new = (
+        render(one({"autoscaler": True}, replicas=2, max_replicas=4, num_of_hosts=hosts), "c")
+        for hosts in (2, 4)
+    )
+    assert prepare(Observed.assumed(old.cr), new.cr, Policy.of(new.spec, {})).unfinished.awaited == {"g": 2}
+
+
+def test_workers_that_have_yet_to_follow_a_new_head_restart_without_it():
+    observed, policy = rolling(one(), one())
+    declared = render(one(), "c").cr
+    observed.cr["metadata"]["annotations"][UNFINISHED] = Unfinished(workers_follow=True).annotation
+    assert [(c.group, c.action) for c in make_plan(observed, declared, policy).changes] == [("g", "restart")]
 
 
 def test_pods_that_crash_and_are_replaced_are_a_loop_and_no_progress():

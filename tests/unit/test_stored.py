@@ -4,11 +4,12 @@ import json
 
 import pytest
 
-from pulumi_kuberay.component.gate import Stored
-from pulumi_kuberay.component.provider import Route
+from pulumi_kuberay.component.gate import OWNER, ROUTE, Stored
+from pulumi_kuberay.component.provider import ProviderSettings, Route
 from pulumi_kuberay.faults import KubeRayError
 from pulumi_kuberay.files import read_stack
 from pulumi_kuberay.manifest import render
+from pulumi_kuberay.manifest.kueue import DECLARED
 from pulumi_kuberay.manifest.objects import annotations_of, sections_of
 from pulumi_kuberay.plan.unfinished import Unfinished
 from tests.docs import CHECKOUT
@@ -66,6 +67,17 @@ def test_the_gate_reads_and_writes_format_1():
     assert Stored.decode(stored).encode() == stored
     with pytest.raises(KubeRayError, match="upgrade the package"):
         Stored.decode(stored | {"format": 2.0})
+
+
+def test_the_owner_and_the_route_are_noted_as_before():
+    assert tuple(
+        f"pulumi-kuberay/{key}" for key in ("owner", "route", "declared-placement")
+    ) == (OWNER, ROUTE, DECLARED)
+    settings = ProviderSettings(kubeconfig="config", context="prod", cluster_identifier="one")
+    assert (
+        str(Route.of(settings, "config", {"server": "https://example.com"}))
+        == "9213c8efae22:39a8c46e7d36:49e9fcfb5617"
+    )
 
 
 def test_unfinished_work_is_read_whole():

@@ -81,15 +81,14 @@ class Children:
 
     def _cr(self, draft: Rendered, after: list[pulumi.Resource]) -> pulumi.CustomResource:
         timeout = Policy.of(draft.spec, {}).timeout_seconds
+        check = self._callbacks.hook("cr", lambda run: run.check_cr, previews=True)
         opts = ResourceOptions(
             parent=self._component,
             depends_on=pulumi.Output.from_input(
                 self._later(lambda resolved: after + self._secrets(resolved))
             ),
             transforms=[self._callbacks.through_run(lambda run: run.cr_input)],
-            hooks=pulumi.ResourceHookBinding(
-                before_update=[self._callbacks.hook("cr", lambda run: run.check_cr, previews=True)]
-            ),
+            hooks=pulumi.ResourceHookBinding(before_create=[check], before_update=[check]),
             custom_timeouts=pulumi.CustomTimeouts(delete=f"{timeout}s"),
         )
         return kubernetes.apiextensions.CustomResource(
@@ -127,7 +126,7 @@ class Children:
         )
 
     def _secrets(self, resolved: Resolved) -> list[pulumi.Resource]:
-        # With the version in the name, an old Secret outlasts its readers, and a revert finds it.
+        # With the version in the name, an old Secret outlasts the rollout, and a revert finds it.
         return [
             kubernetes.core.v1.Secret(
                 f"{self._name}-env-{'unknown' if version == UNKNOWN else version}",

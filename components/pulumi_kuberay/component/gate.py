@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..faults import KubeRayError
-from ..live.reading import observe
+from ..live.reading import observe, read_cr
 from ..manifest import kueue
 from ..manifest.objects import Json, annotations_of, dig
 from ..manifest.stamps import PREFIX
@@ -63,9 +63,11 @@ class Verdict:
 
 def judge(now: Stored, before: Stored | None, seen: Sighting, policy: Policy, *, adopt: bool) -> Verdict:
     previous = before.declared if before else None
-    replaced = _replacement(now, before, seen)
     owner = annotations_of(seen.observed.cr).get(OWNER) if seen.observed else None
     is_ours = before is not None and owner in (now.owner, before.owner)
+    if before and is_ours and _never_moved(before.declared, now.declared, seen):
+        before, previous = replace(before, declared=now.declared), None
+    replaced = _replacement(now, before, seen)
     if seen.observed:
         _check_not_deleted(seen.observed.cr)
         if not is_ours:
@@ -92,6 +94,14 @@ def judge(now: Stored, before: Stored | None, seen: Sighting, policy: Policy, *,
     return Verdict(
         plan, replaced, recreates=is_ours and replaced is not None, was_aliased=is_ours and owner != now.owner
     )
+
+
+def _never_moved(previous: Json, declared: Json, seen: Sighting) -> bool:
+    """The last run passed the gate with another name or namespace, and ended before it got there."""
+    if seen.api is None or not moved(previous, declared):
+        return False
+    place = previous["metadata"]
+    return read_cr(seen.api.within(place["namespace"]), place["name"]) is None
 
 
 def _replacement(now: Stored, before: Stored | None, seen: Sighting) -> Outage | None:
@@ -155,6 +165,8 @@ def _impossible(observed: Observed, declared: Json, policy: Policy) -> Iterator[
     # A LocalQueue named `default` captures clusters that name none.
     if was != now and (was, now) != ("default", None):
         yield f"queue: Kueue cannot move a cluster from {was or 'no queue'} to {now or 'none'}; {_NEW_NAME}"
+    if now and kueue.is_elastic(live) != kueue.is_elastic(declared):
+        yield f"queue.elastic: Kueue lets it change on no existing cluster; {_NEW_NAME}"
     for path in _IMMUTABLE:
         if dig(live["spec"], *path) != dig(declared["spec"], *path) and None not in (
             dig(c["spec"], *path[:-1]) for c in (live, declared)

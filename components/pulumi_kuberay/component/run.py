@@ -14,7 +14,7 @@ from pulumi import ResourceHookArgs, ResourceTransformArgs, ResourceTransformRes
 
 from ..faults import KubeRayError
 from ..live.api import Api
-from ..live.preparing import check_with_server, prepare_for_write
+from ..live.preparing import NoNamespaceError, check_with_server, prepare_for_write
 from ..live.reading import observe
 from ..live.rollout import Hold, Rollout, missing_message
 from ..live.writing import annotate
@@ -25,7 +25,8 @@ from ..plan import Policy, describe
 from ..plan.diagnosis import left_stale, tally
 from ..plan.observed import Observed
 from ..plan.preparation import FIELD_MANAGER
-from ..plan.steps import next_step
+from ..plan.steps import Step, next_step
+from ..plan.survey import Survey
 from ..plan.target import carry_over, is_written, restamped, to_write
 from ..plan.unfinished import Unfinished
 from ..plan.whole import is_recreated
@@ -54,6 +55,7 @@ class Run:
         self._now = Stored(owner, seen.route or Route(), located)
         self._verdict: Verdict | None = None
         self._late_error: KubeRayError | None = None
+        self._step: Step | None = None
         self._writes = self._needs_write()
         self._has_work = self._writes or self._needs_rollout()
 
@@ -77,16 +79,20 @@ class Run:
         if (observed := self._seen.observed) is None:
             return True
         unfinished = Unfinished.of(observed.cr)
-        return bool(
-            unfinished.annotation
-            or restamped(observed, self._cr)
-            or not next_step(observed, self._policy, unfinished).done
-        )
+        self._step = next_step(observed, self._policy, unfinished)
+        return bool(unfinished.annotation or restamped(observed, self._cr) or not self._step.done)
 
     # The gate
 
     def gate_input(self, args: ResourceTransformArgs) -> ResourceTransformResult:
+        if not self._has_work and self._step:
+            self._report_stale(self._step.state)
         return self._stash(args, self._now.encode())
+
+    def _report_stale(self, state: Survey) -> None:
+        for group in state.groups.values():
+            if group.stale:
+                pulumi.log.warn(left_stale(group), self._component)
 
     def _stash(self, args: ResourceTransformArgs, value: Json) -> ResourceTransformResult:
         """A Stash's hook runs only if its input changes, so `pending` is new whenever there is work."""
@@ -118,22 +124,31 @@ class Run:
             raise KubeRayError(f"{refused}. Nothing was written")
         if at_risk := plan.refusal(self._policy, certain=False):
             pulumi.log.warn(f"The update may be refused: {at_risk}", self._component)
-        if seen.api:
+        if seen.api and self._writes and UNKNOWN not in str(self._cr):
+            await self._check(seen.api)
+        if seen.api and not self._is_preview:
             await in_thread(self._prepare, seen.api, Progress(self._component))
+
+    async def _check(self, api: Api) -> None:
+        observed = self._seen.observed
+        cr = to_write(self._now.declared, observed, self._policy)
+        try:
+            await in_thread(check_with_server, api, cr, exists=observed is not None)
+        except NoNamespaceError as error:
+            if self._spec.create_namespace:
+                return
+            if not self._is_preview:
+                raise
+            pulumi.log.warn(f"Unless another resource makes it first: {error}", self._component)
 
     def _prepare(self, api: Api, progress: Progress) -> None:
         observed = self._seen.observed
-        if self._writes and UNKNOWN not in str(self._cr):
-            check_with_server(
-                api, to_write(self._now.declared, observed, self._policy), exists=observed is not None
-            )
-        if not self._is_preview:
-            api.patience = min(_SECONDS_OF_OUTAGE_TO_OUTLAST, self._policy.timeout_seconds)
-            if observed and self._verdict and self._verdict.was_aliased:
-                # The gate is about to forget the old URN, and the run may end before the write.
-                annotate(api, observed.cr, {OWNER: self._now.owner})
-            if observed and not self._is_recreated:
-                prepare_for_write(api, observed, self._cr, self._policy, progress)
+        api.patience = min(_SECONDS_OF_OUTAGE_TO_OUTLAST, self._policy.timeout_seconds)
+        if observed and self._verdict and self._verdict.was_aliased:
+            # The gate is about to forget the old URN, and the run may end before the write.
+            annotate(api, observed.cr, {OWNER: self._now.owner})
+        if observed and not self._is_recreated:
+            prepare_for_write(api, observed, self._cr, self._policy, progress)
 
     @property
     def _is_recreated(self) -> bool:
@@ -178,11 +193,16 @@ class Run:
             self._late_error = KubeRayError(missing_message(api, name))
         return observed
 
-    def check_cr(self, _: ResourceHookArgs) -> None:
-        """Stop an update of the RayCluster that would reset its counts, or that has nothing to update."""
+    def check_cr(self, args: ResourceHookArgs) -> None:
+        """Stop a write that has not passed the gate, would reset the counts, or has nothing to update."""
+        if self._writes and self._verdict is None:
+            raise KubeRayError(
+                "this would write the RayCluster with no plan and no guard; "
+                "target the component instead, with --target-dependents"
+            )
         if self._late_error:
             raise self._late_error
-        if self._seen.api and self._seen.observed is None:
+        if args.old_inputs and self._seen.api and self._seen.observed is None:
             raise KubeRayError(missing_message(self._seen.api, self._cr["metadata"]["name"]))
 
     async def companion_input(
@@ -220,9 +240,7 @@ class Run:
             api, self._cr, dig(args.new_inputs, "input", "uid"), self._policy, Progress(self._component)
         )
         state = (await in_thread(rollout.run, self._hold())).state
-        for group in state.groups.values():
-            if group.stale:
-                pulumi.log.warn(left_stale(group), self._component)
+        self._report_stale(state)
         pulumi.log.info(
             "; ".join(f"{g.name} {tally(g)}" for g in state.groups.values()), self._component, ephemeral=True
         )

@@ -16,6 +16,10 @@ from .rollout import Report
 from .writing import delete_pods, edit_cr, note_unfinished, stamp_pods
 
 
+class NoNamespaceError(KubeRayError):
+    pass
+
+
 def check_with_server(api: Api, cr: Json, *, exists: bool) -> None:
     """Find out now what the write would find out too late, or, from provider 4.29, not at all."""
     try:
@@ -27,13 +31,18 @@ def check_with_server(api: Api, cr: Json, *, exists: bool) -> None:
                 f"the installed RayCluster CRD lacks what this cluster needs: {fields}. Upgrade the CRD "
                 "(`helm upgrade` leaves CRDs as they are), or set kuberay.version to the installed version"
             ) from None
-        # The name is taken, the namespace is yet to be made, or only creating is not allowed.
-        if error.status not in (404, 409) and not (exists and error.status == 403):
+        if error.status == 404:
+            raise NoNamespaceError(
+                f"namespace: {api.namespace} does not exist. Correct it, write create_namespace: true, "
+                "or put the resource that makes it in depends_on"
+            ) from None
+        # The name is taken, or only creating is not allowed.
+        if error.status != 409 and not (exists and error.status == 403):
             raise
 
 
 def prepare_for_write(api: Api, observed: Observed, declared: Json, policy: Policy, report: Report) -> None:
-    cr, needed = observed.cr, prepare(observed, declared)
+    cr, needed = observed.cr, prepare(observed, declared, policy)
     if needed.unfinished != Unfinished.of(cr):
         note_unfinished(api, cr, needed.unfinished)
     stamp_pods(api, needed.stamps)

@@ -82,9 +82,12 @@ class Rollout:
         services = [item for item in observed.services or () if uid_of(item) not in self._deleted]
         workloads = [item for item in observed.workloads if uid_of(item) not in self._deleted]
         observed = replace(observed, pods=pods, services=services, workloads=workloads)
-        step = next_step(observed, self._policy, self._unfinished, patience.condemned)
+        halted = patience.condemned
+        step = next_step(observed, self._policy, self._unfinished, halted)
         if failure := patience.failure(observed, step, now):
             raise KubeRayError(failure)
+        if patience.condemned != halted:
+            step = next_step(observed, self._policy, self._unfinished, patience.condemned)
         if step.acts:
             self._act(step)
         return step

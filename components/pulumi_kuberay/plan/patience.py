@@ -22,6 +22,8 @@ class Patience:
         self._best: dict[tuple[str, str], int] = {}
         self._crashed: dict[str, dict[str, str]] = defaultdict(dict)
         self._condemned: dict[str, str] = {}
+        self._proven: set[str] = set()
+        self._on_trial: dict[str, str] = {}
 
     @property
     def condemned(self) -> frozenset[str]:
@@ -41,6 +43,7 @@ class Patience:
         self._note_progress(step, now)
         for group in step.state.groups.values():
             self._judge(group, step)
+            self._judge_withdrawal(group)
         if self._condemned and not self._others_are_rolling(step):
             found = list(obstacles(observed, step))
             gone = (
@@ -98,6 +101,20 @@ class Patience:
                     )
             elif pod.trouble.hopeless and is_failing(group) and not (is_moot and "crash" in pod.trouble.why):
                 self._condemned.setdefault(group.name, pod.trouble.why)
+
+    def _judge_withdrawal(self, group: Group) -> None:
+        """Each withdrawn replacement would free the next sound slice, until a bad image had them all."""
+        if any(map(group.is_ready, group.current)):
+            self._proven.add(group.name)
+        is_rolling = group.stale and self._policy.pace_of(group.name).strategy != "manual"
+        if group.name in self._proven or not (group.autoscaled and is_rolling):
+            return
+        if trouble := next((pod.trouble for pod in pods_of(group.current) if pod.trouble), None):
+            self._on_trial[group.name] = trouble.why
+        elif (why := self._on_trial.get(group.name)) and len(group.stale) >= group.replicas:
+            self._condemned.setdefault(
+                group.name, f"the autoscaler withdrew the first replacement before it was ready ({why})"
+            )
 
     def _others_are_rolling(self, step: Step) -> bool:
         """A bad group stops itself, but is no reason to leave a sound one half updated."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ..accelerators import count_chips
 from ..manifest import kueue
-from ..manifest.objects import Json, Section, groups_of, is_autoscaled, sections_of
+from ..manifest.objects import Json, Section, dig, groups_of, is_autoscaled, sections_of
 from ..manifest.stamps import service_shape
 from ..manifest.summary import name_of_chip
 from ..spec import HEAD
@@ -97,7 +97,8 @@ class _Planner:
         room = max(group.replicas - len(group.kept), 0)
         rebuilt, dropped = group.misfits[:room], group.misfits[room:]
         is_manual = self._policy.pace_of(group.name).strategy == "manual"
-        restarted = rebuilt + (group.kept if self._outage else [] if is_manual else group.stale)
+        is_down = self._outage and not (group.name == HEAD and self._outage.spares_head)
+        restarted = rebuilt + (group.kept if is_down else [] if is_manual else group.stale)
         if group.is_one_job and restarted:
             restarted = rebuilt + group.kept
         missing = room - len(rebuilt)
@@ -226,6 +227,8 @@ class _Planner:
         for group in state.groups.values():
             if group.stale and not self._outage and self._policy.pace_of(group.name).strategy == "manual":
                 yield left_stale(group)
+                if self._loses_a_secret(group):
+                    yield f"{group.name}: they read a Secret that goes, so no container can restart in them"
             unready = [pod for pod in pods_of(group.current) if pod.trouble]
             if (
                 unready
@@ -237,6 +240,13 @@ class _Planner:
         if state.foreign:
             names = ", ".join(pod.name for pod in state.foreign[:3])
             yield f"Pods with this cluster's labels but another owner are left alone: {names}"
+
+    def _loses_a_secret(self, group: Group) -> bool:
+        """Pulumi deletes the Secret of an old secret value, even if stale pods still refer to it."""
+        env = (entry for pod in pods_of(group.stale) for entry in dig(pod.containers, 0, "env") or ())
+        names = {dig(entry, "valueFrom", "secretKeyRef", "name") or "" for entry in env}
+        ours = f"{self._after['metadata']['name']}-env-"
+        return any(name.startswith(ours) and name not in str(self._after) for name in names)
 
     def _warnings(self) -> Iterator[str]:
         if self._previous is None or self._replaced or not is_autoscaled(self._declared):

@@ -25,6 +25,7 @@ class Trouble:
     """It will not heal by itself."""
     crashed: bool = False
     """The Ray container has ended, and the operator will replace the pod."""
+    lacks_room: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,7 +100,7 @@ def _trouble(spec: Json, status: Json, conditions: Json) -> Trouble:
         return Trouble(f"held by the scheduling gate {', '.join(gate['name'] for gate in gates)}")
     if dig(conditions, "PodScheduled", "status") == "False":
         message = conditions["PodScheduled"].get("message", "").partition(" preemption:")[0]
-        return Trouble(f"unschedulable: {message}")
+        return Trouble(f"unschedulable: {message}", lacks_room=True)
     if not spec.get("nodeName"):
         return Trouble("waiting for the scheduler")
     if dig(conditions, "Initialized", "status") == "False":

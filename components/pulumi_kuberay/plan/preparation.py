@@ -8,8 +8,11 @@ from ..manifest.objects import Json, copied, dig, groups_of, head_of, is_autosca
 from ..manifest.stamps import REVISION, digest, service_shape
 from .observed import Observed, is_suspended, uid_of
 from .pods import Pod
+from .policy import Policy
+from .survey import Survey, survey
 from .target import carry_over, restamped
 from .unfinished import Unfinished
+from .whole import is_recreated
 
 FIELD_MANAGER = "pulumi-kuberay"
 # Kueue and the autoscaler set these. Owning them would remove them with our next write.
@@ -26,7 +29,7 @@ class Preparation:
     """Kueue restores old template fields when it stops a cluster, so it has to stop it before our write."""
 
 
-def prepare(observed: Observed, declared: Json) -> Preparation:
+def prepare(observed: Observed, declared: Json, policy: Policy) -> Preparation:
     live, unfinished = observed.cr, Unfinished.of(observed.cr)
     after = carry_over(declared, live)
     kept = {group.name for group in groups_of(after)}
@@ -37,7 +40,7 @@ def prepare(observed: Observed, declared: Json) -> Preparation:
     built_from = digest(service_shape(live))
     services = observed.services or () if built_from != digest(service_shape(after)) else ()
     unfinished = replace(
-        unfinished,
+        _with_sizes(unfinished, survey(observed, policy), after, everything=bool(workload)),
         rewrite=bool(unfinished.rewrite or removed or workload or hand_over(live)),
         emptied={**removed, **unfinished.emptied},
         service={**{uid_of(service) or "": built_from for service in services}, **unfinished.service},
@@ -45,6 +48,21 @@ def prepare(observed: Observed, declared: Json) -> Preparation:
         workload=uid_of(workload) if workload else unfinished.workload,
     )
     return Preparation(unfinished, restamped(observed, declared), list(removed), workload)
+
+
+def _with_sizes(unfinished: Unfinished, state: Survey, after: Json, *, everything: bool) -> Unfinished:
+    """Note the size of groups that are about to restart. The operator may empty one before we look again."""
+    everything = everything or is_recreated(state.cr, after)
+    new = {group.name: group for group in groups_of(after)}
+    restarting = [
+        group
+        for group in state.workers
+        if group.name in new and (everything or group.revision != new[group.name].annotations[REVISION])
+    ]
+    growing = {
+        g.name: g.replicas for g in restarting if not g.autoscaled and new[g.name].replicas > g.replicas
+    }
+    return replace(unfinished, awaited=growing | dict(unfinished.awaited)).awaiting(restarting)
 
 
 def _outdated_workload(observed: Observed, after: Json) -> Json | None:

@@ -83,7 +83,7 @@ def _restarts(step: Step, policy: Policy, halted: Collection[str]) -> Step:
     head = state.head
     if head_restarts(state, policy):
         if not state.workers_outlive_head:
-            unfinished = _awaiting(replace(unfinished, workers_follow=True), state.workers)
+            unfinished = replace(unfinished, workers_follow=True).awaiting(state.workers)
         return replace(step, pods=pods_of(head.stale), unfinished=unfinished)
     if unfinished.workers_follow:
         # A worker made while the old head is still terminating would join it, and end with it.
@@ -94,26 +94,12 @@ def _restarts(step: Step, policy: Policy, halted: Collection[str]) -> Step:
         )
     pods: list[Pod] = []
     for group in state.workers:
-        begun = _awaiting(unfinished, [group]) if group.stale or group.misfits else unfinished
+        begun = unfinished.awaiting([group]) if group.stale or group.misfits else unfinished
         due = [] if group.name in halted else _due(group, policy, begun, has_head=head.ready > 0)
         if due or group.misfits:
             pods += pods_of(due)
             unfinished = begun
     return replace(step, pods=pods, unfinished=unfinished)
-
-
-def _awaiting(unfinished: Unfinished, groups: Sequence[Group]) -> Unfinished:
-    """Remember what autoscaled groups have now, so that a replacement is never taken for new capacity."""
-    awaited = {
-        group.name: sum(
-            group.is_ready(hosts) or (is_old and all(pod.node for pod in hosts))
-            for slices, is_old in ((group.current, False), (group.stale + group.misfits, True))
-            for hosts in slices
-        )
-        for group in groups
-        if group.autoscaled
-    }
-    return replace(unfinished, awaited=awaited | dict(unfinished.awaited))
 
 
 def _due(group: Group, policy: Policy, unfinished: Unfinished, *, has_head: bool) -> list[Slice]:
@@ -132,7 +118,11 @@ def _due(group: Group, policy: Policy, unfinished: Unfinished, *, has_head: bool
     ]
     sound = [hosts for hosts in group.stale if group.is_ready(hosts)]
     needed = group.needed(unfinished.awaited)
-    under_way = max(needed - group.ready - len(broken), len(idle))
+    # Slices that the same edit adds may need the very nodes that the stale ones hold.
+    added = max(needed - unfinished.awaited.get(group.name, needed), 0)
+    crowded_out = sum(any(pod.trouble and pod.trouble.lacks_room for pod in hosts) for hosts in group.current)
+    going = sum(not group.is_current(hosts[0]) for hosts in group.leaving)
+    under_way = max(needed - min(added, crowded_out) - group.ready - len(broken), len(idle) + going)
     turn = max(pace.at_once(needed) - under_way, 0)
     return idle + (broken + sound)[:turn]
 

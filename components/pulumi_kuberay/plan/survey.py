@@ -56,6 +56,12 @@ class Group:
     def ready(self) -> int:
         return sum(map(self.is_ready, self.kept))
 
+    @property
+    def held(self) -> int:
+        """The slices that a restart owes back. One that is still starting is new capacity, and is not."""
+        placed = sum(all(pod.node for pod in hosts) for hosts in self.stale + self.misfits)
+        return placed + sum(map(self.is_ready, self.current))
+
     def is_ready(self, hosts: Slice) -> bool:
         return len(hosts) >= self.section.hosts and all(pod.ready for pod in hosts)
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from ..manifest import kueue
+from ..manifest.normalise import normalise
 from ..manifest.objects import (
     Json,
     Section,
@@ -99,7 +100,7 @@ def is_written(declared: Json, live: Json) -> bool:
     if not kueue.queue_of(live) and bool(cr["spec"].get("suspend")) != bool(live["spec"].get("suspend")):
         return False
     # A mutating webhook would make a comparison of everything fail for ever, so it takes a reason to look.
-    if not _was_edited(live):
+    if not _was_edited(live, declared):
         return True
     before = as_declared(live, declared, None)
     pairs = zip(sections_of(before), sections_of(cr), strict=True)
@@ -110,11 +111,32 @@ def _essentials(cr: Json) -> list[object]:
     return [(s.name, s.annotations.get(REVISION), s.replicas, s.minimum, s.maximum) for s in sections_of(cr)]
 
 
-def _was_edited(live: Json) -> bool:
-    return any(
-        "f:spec" in entry.get("fieldsV1", {}) and not entry.get("manager", "").startswith(_EXPECTED_MANAGERS)
+def _edit_times(live: Json) -> list[str]:
+    return [
+        entry.get("time", "")
         for entry in live["metadata"].get("managedFields", ())
+        if "f:spec" in entry.get("fieldsV1", {})
+        and not entry.get("manager", "").startswith(_EXPECTED_MANAGERS)
+    ]
+
+
+def _was_edited(live: Json, declared: Json) -> bool:
+    # Whoever only removes a field owns nothing, and so is not among the managers.
+    written = {section.annotations[REVISION]: section.template for section in sections_of(declared)}
+    return bool(_edit_times(live)) or any(
+        _lacks(section.template, written.get(section.annotations.get(REVISION)))
+        for section in sections_of(live)
     )
+
+
+def _lacks(live: object, declared: object) -> bool:
+    if live == declared:
+        return False
+    if isinstance(live, dict) and isinstance(declared, dict):
+        return any(_lacks(live.get(key), value) for key, value in declared.items())
+    if isinstance(live, list) and isinstance(declared, list):
+        return any(map(_lacks, live, declared)) if len(live) == len(declared) else len(live) < len(declared)
+    return live is None and bool(normalise(declared))
 
 
 def restamped(observed: Observed, declared: Json) -> list[Pod]:
@@ -125,7 +147,7 @@ def restamped(observed: Observed, declared: Json) -> list[Pod]:
     live = kueue.without_injected(observed.cr, declared)
     old = {section.name: section for section in sections_of(live)}
     new = {section.name: section for section in sections_of(declared)}
-    was_edited = _was_edited(live)
+    was_edited, edited_at = _was_edited(live, declared), min(_edit_times(live), default="")
     suspects = [
         pod for pod in observed.pods if pod.owner == observed.uid and (was_edited or pod.revision is None)
     ]
@@ -137,14 +159,16 @@ def restamped(observed: Observed, declared: Json) -> list[Pod]:
             truth = stamp or actual[pod.group]
             changed.append(replace(pod, revision=UNMATCHED if mismatches(pod, old[pod.group]) else truth))
         # Someone edited the template and left its stamp, which pods made since then carry too.
-        elif pod.revision == stamp != actual[pod.group] and _belies_its_stamp(pod, new.get(pod.group)):
+        elif pod.revision == stamp != actual[pod.group] and _belies_its_stamp(
+            pod, new.get(pod.group), edited_at
+        ):
             changed.append(replace(pod, revision=UNMATCHED))
     return changed
 
 
-def _belies_its_stamp(pod: Pod, declared: Section | None) -> bool:
+def _belies_its_stamp(pod: Pod, declared: Section | None, edited_at: str) -> bool:
     return (
         declared is not None
         and declared.annotations[REVISION] == pod.revision
-        and bool(mismatches(pod, declared))
+        and ("" < edited_at < pod.created or bool(mismatches(pod, declared)))
     )

@@ -1,11 +1,12 @@
 """Work that an update has begun. It is noted on the live RayCluster, so that the next run finishes it."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
 
 from ..manifest.objects import Json, annotations_of
 from ..manifest.stamps import PREFIX
+from .survey import Group
 
 UNFINISHED = f"{PREFIX}unfinished"
 
@@ -17,7 +18,7 @@ class Unfinished:
     emptied: Mapping[str, int] = field(default_factory=dict)
     """Groups that were set to zero before their removal, with the counts that a revert brings back."""
     awaited: Mapping[str, int] = field(default_factory=dict)
-    """How many slices each autoscaled group had when its rollout began, and must have again."""
+    """How many slices a group had before its rollout. An autoscaled one must have as many again."""
     workers_follow: bool = False
     """The head was deleted, and no worker from before can outlive it."""
     service: Mapping[str, str] = field(default_factory=dict)
@@ -31,6 +32,11 @@ class Unfinished:
     def of(cls, cr: Json | None) -> "Unfinished":
         noted = json.loads(annotations_of(cr or {}).get(UNFINISHED) or "{}")
         return cls(**{known.name: noted[known.name] for known in fields(cls) if known.name in noted})
+
+    def awaiting(self, groups: Iterable[Group]) -> "Unfinished":
+        """Remember what autoscaled groups have now, so that a replacement is never taken for new capacity."""
+        held = {g.name: max(g.held, self.awaited.get(g.name, 0)) for g in groups if g.autoscaled}
+        return replace(self, awaited={**self.awaited, **held})
 
     @property
     def annotation(self) -> str | None:

@@ -20,6 +20,7 @@ class Outage:
     """Short, for each group's line."""
     note: str
     certain: bool = True
+    spares_head: bool = False
 
 
 def replacement(cause: str, *, certain: bool = True) -> Outage:
@@ -41,9 +42,8 @@ def find_outage(observed: Observed, before: Json, after: Survey, policy: Policy)
         fix = " Remove raw_spec.upgradeStrategy, in this same update if you like, to avoid that."
         return Outage("KubeRay's Recreate strategy", note + fix, is_known)
     if Unfinished.of(observed.cr).workers_follow:
-        return Outage(
-            "follows the head", "An earlier update restarted the head, and the workers have yet to follow."
-        )
+        note = "An earlier update restarted the head, and the workers have yet to follow."
+        return Outage("follows the head", note, spares_head=True)
     if head_restarts(after, policy) and not after.workers_outlive_head:
         is_known = after.head.revision != UNKNOWN
         why = (
