@@ -1,5 +1,6 @@
 """Nothing is lost, and the next `up` finishes the job."""
 
+import base64
 import itertools
 import json
 import os
@@ -87,6 +88,30 @@ def test_a_cluster_that_was_written_but_never_recorded_is_ours(stack):
     assert list(stack.groups()) == ["other"]
     stack.destroy()
     assert stack.pods() == stack.list("services") == []
+
+
+def test_companions_that_were_written_but_never_recorded_are_imported(stack):
+    def declared(hosts):
+        return cluster(group("g", slice_dns=True, num_of_hosts=hosts, env={"T": {"config_secret": "t"}}))
+
+    stack.pulumi("config", "set", "--secret", "t", "hunter2")
+    stack.up(declared(1))
+    stack.delete("rayclusters", "c")
+    eventually(lambda: not stack.pods())
+    forget(
+        stack,
+        *(f"kubernetes:{kind}" for kind in ("ray.io/v1:RayCluster", "core/v1:Service", "core/v1:Secret")),
+    )
+
+    assert "2 imported" in stack.up()
+    stack.assert_settled()
+    state = stack.pulumi("stack", "export")
+    assert "hunter2" not in state
+    assert base64.b64encode(b"hunter2").decode() not in state
+
+    stack.up(declared(2))
+    assert "ray.io/replica-host-index" in stack.api.get(stack.path("services", "c-g-0-0"))["spec"]["selector"]
+    stack.assert_settled()
 
 
 def test_a_program_that_outlives_its_cli_stops_rolling(stack):

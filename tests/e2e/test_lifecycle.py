@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 
 import yaml
 
@@ -92,7 +93,9 @@ def test_an_alias_keeps_the_cluster_and_protect_guards_it(stack):
     uids = stack.uids()
 
     stack.program(PRELUDE + 'RayCluster("new", config)')
-    assert "give the new one an alias" in stack.up(fails=True)
+    output = stack.up(fails=True)
+    assert "give the new one an alias" in output
+    stack.pulumi("state", "delete", "--yes", re.search("pulumi state delete '(.*?)'", output)[1])
 
     stack.program(
         PRELUDE + 'RayCluster("new", config, ResourceOptions(aliases=[pulumi.Alias("old")], protect=True))'

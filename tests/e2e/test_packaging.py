@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tomllib
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -50,7 +51,9 @@ def test_the_installed_package_runs_pulumi_up(stack, tmp_path, source):
         str(tmp_path)
     )
 
-    stack.env["PULUMI_PYTHON_CMD"] = str(python)
+    # The sandbox files its provider under our own SDK's version, but any SDK takes one from the PATH.
+    (plugin,) = Path(stack.env["PULUMI_HOME"]).glob("plugins/resource-kubernetes-*/")
+    stack.env |= {"PULUMI_PYTHON_CMD": str(python), "PATH": f"{stack.env['PATH']}:{plugin}"}
     stack.pulumi("config", "set", "--secret", "token", "value")
     stack.up(cluster(group("g", num_of_hosts=2, slice_dns=True)))
     stack.up(cluster(group("g", num_of_hosts=2, env={"TOKEN": {"config_secret": "token"}})))

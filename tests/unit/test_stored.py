@@ -70,9 +70,11 @@ def test_the_gate_reads_and_writes_format_1():
 
 
 def test_the_owner_and_the_route_are_noted_as_before():
-    assert tuple(
-        f"pulumi-kuberay/{key}" for key in ("owner", "route", "declared-placement")
-    ) == (OWNER, ROUTE, DECLARED)
+    assert tuple(f"pulumi-kuberay/{key}" for key in ("owner", "route", "declared-placement")) == (
+        OWNER,
+        ROUTE,
+        DECLARED,
+    )
     settings = ProviderSettings(kubeconfig="config", context="prod", cluster_identifier="one")
     assert (
         str(Route.of(settings, "config", {"server": "https://example.com"}))

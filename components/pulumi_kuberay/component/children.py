@@ -127,12 +127,14 @@ class Children:
 
     def _secrets(self, resolved: Resolved) -> list[pulumi.Resource]:
         # With the version in the name, an old Secret outlasts the rollout, and a revert finds it.
+        # The name also fixes the content, which an import does not record.
+        fixed = ResourceOptions(ignore_changes=["stringData", "data"])
         return [
             kubernetes.core.v1.Secret(
                 f"{self._name}-env-{'unknown' if version == UNKNOWN else version}",
                 metadata=for_engine(secret["metadata"]),
                 string_data=secret["string_data"],
-                opts=self._companion_options("secrets"),
+                opts=ResourceOptions.merge(self._companion_options("secrets"), fixed),
             )
             for version, secret in resolved.secret_objects().items()
         ]

@@ -142,7 +142,8 @@ def _check_adoptable(live: Json, now: Stored, *, adopt: bool) -> None:
     if owner not in (None, now.owner) and owner.split("::")[:2] == now.owner.split("::")[:2]:
         raise KubeRayError(
             f"the RayCluster {name} already exists, and would be deleted along with {owner}. "
-            "If you renamed or moved that resource, give the new one an alias; otherwise choose another name"
+            "If you renamed or moved that resource, give the new one an alias; if not, choose another name. "
+            f"If an update has recorded the new one already, first run `pulumi state delete '{now.owner}'`"
         )
     if not adopt:
         whose = f", which belongs to {owner}" if owner else ""

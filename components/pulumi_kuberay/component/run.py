@@ -4,6 +4,7 @@ Transforms run in every operation, `refresh` and `destroy` included, so they onl
 Hooks run when a resource is about to be written; they refuse, prepare and roll. Mocks run neither.
 """
 
+import contextlib
 import os
 import uuid
 from collections.abc import Mapping
@@ -160,6 +161,9 @@ class Run:
         seen, opts, verdict = self._seen, args.opts, self._verdict
         if verdict and verdict.replaced:
             opts.delete_before_replace = True  # The new pods need the accelerators, and perhaps the name.
+            if verdict.replaced.certain:
+                # Once a refused run has recorded the new provider, the engine sees no reason of its own.
+                opts.replace_on_changes = ["metadata"]
         if seen.observed and not self._is_recreated:
             # Without effect once it is in the state. It also makes the engine refuse any replacement that
             # the gate did not foresee, which would take the object over and then delete it.
@@ -209,24 +213,21 @@ class Run:
         self, args: ResourceTransformArgs, plural: str
     ) -> ResourceTransformResult | None:
         """Import a namespace that exists, or what a killed run left: from 4.29 creating it is an error."""
-        api, name = self._seen.api, dig(args.props, "metadata", "name")
-        is_namespace = plural == "namespaces"
-        if (
-            api is None
-            or not isinstance(name, str)
-            or (self._verdict and self._verdict.replaced and not is_namespace)
-        ):
-            return None
-        if not (is_namespace or self._writes) or self._is_recreated:
-            return None
-        try:
-            live = await in_thread(api.get, plural, name)
-        except KubeRayError:
-            return None  # The provider says so itself if it cannot get through either.
-        if live is None:
-            return None
-        args.opts.import_ = name if is_namespace else f"{api.namespace}/{name}"
-        return ResourceTransformResult(args.props, args.opts)
+        api, name, opts = self._seen.api, dig(args.props, "metadata", "name"), args.opts
+        is_namespace, is_service = plural == "namespaces", plural == "services"
+        if is_namespace or (self._writes and not (self._verdict and self._verdict.replaced)):
+            live = None
+            # The provider says so itself if it cannot get through either.
+            with contextlib.suppress(KubeRayError):
+                live = await in_thread(api.get, plural, name) if api and isinstance(name, str) else None
+            selectors = [dig(service, "spec", "selector") for service in (live, args.props)]
+            if api is None or live is None or (is_service and selectors[0] != selectors[1]):
+                return None
+            opts.import_ = name if is_namespace else f"{api.namespace}/{name}"
+        if is_service:
+            # An import records no spec, and the provider would replace the Service for gaining one.
+            opts.ignore_changes = ["spec"] if opts.import_ or not self._writes else None
+        return ResourceTransformResult(args.props, opts)
 
     # The rollout
 
