@@ -2,8 +2,10 @@
 
 import difflib
 import json
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Final
 
 NO_VALUE: Final = object()
@@ -48,6 +50,18 @@ class SpecError(KubeRayError, ValueError):
         if len(self.faults) == 1:
             return str(self.faults[0])
         return "\n  ".join([f"{len(self.faults)} faults:", *map(str, self.faults)])
+
+
+def program_error(faults: Iterable[Fault]) -> SpecError:
+    """A `SpecError` that, in a Pulumi program, is printed without a traceback."""
+    # A program has imported Pulumi already; the offline commands never do.
+    pulumi = sys.modules.get("pulumi")
+    return (SpecError if pulumi is None else _spec_error_and(pulumi.RunError))(faults)
+
+
+@cache
+def _spec_error_and(base: type[Exception]) -> type[SpecError]:
+    return type(SpecError.__name__, (SpecError, base), {})
 
 
 def show(value: object) -> str:

@@ -1,8 +1,8 @@
-import pydantic
+import pulumi
 import pytest
 
 import pulumi_kuberay
-from pulumi_kuberay import ClusterSpec, Head, WorkerGroup
+from pulumi_kuberay import ClusterSpec, Head, NvidiaGpu, SpecError, WorkerGroup
 from pulumi_kuberay.manifest import render
 from tests.unit.configs import config, errors, group_of, one
 
@@ -78,7 +78,7 @@ def test_a_fault_does_not_echo_as_others():
 
 
 def test_the_constructor_names_the_group_too():
-    with pytest.raises(pydantic.ValidationError) as refusal:
+    with pytest.raises(SpecError) as refusal:
         ClusterSpec(ray_version="2.61.0", worker_groups=[{"name": "gpu", "memory": "512m"}, {"name": "head"}])
     assert "worker_groups[gpu].memory" in str(refusal.value)
     assert '"head" is reserved' in str(refusal.value)
@@ -100,6 +100,22 @@ def test_a_copy_that_skipped_validation_is_refused_when_rendered():
 )
 def test_a_refused_password_is_not_repeated(keys):
     assert "hunter2" not in str(errors(config(fault_tolerance=keys)))
-    with pytest.raises(pydantic.ValidationError) as refusal:
+    with pytest.raises(SpecError) as refusal:
         ClusterSpec(**config(fault_tolerance=keys))
     assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("model", "keys", "path"),
+    [
+        (WorkerGroup, {"name": "gpu", "memory": "512m"}, "worker_groups[gpu].memory"),
+        (Head, {"memory": "512m"}, "head.memory"),
+        (NvidiaGpu, {"model": "H100", "count": 3}, "NvidiaGpu.count"),
+        (ClusterSpec, {"ray_version": "2.61.0", "queue": "a b"}, "queue.name"),
+    ],
+)
+def test_a_constructor_refuses_with_a_path_and_no_traceback(model, keys, path):
+    with pytest.raises(SpecError) as refusal:
+        model(**keys)
+    assert [fault.path for fault in refusal.value.faults] == [path]
+    assert isinstance(refusal.value, pulumi.RunError)

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from pydantic import BaseModel, ConfigDict, ModelWrapValidatorHandler, ValidationError, model_validator
 from pydantic_core import ErrorDetails, InitErrorDetails, PydanticCustomError
 
-from ..faults import NO_VALUE, Fault, suggest
+from ..faults import NO_VALUE, Fault, program_error, suggest
 
 Location = tuple[str | int, ...]
 
@@ -17,6 +17,23 @@ class Model(BaseModel):
 
     # Building on first use keeps the models that a program never touches out of its start-up time.
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True, defer_build=True)
+
+    if not TYPE_CHECKING:  # Type checkers derive each constructor from the fields.
+
+        def __init__(self, /, **data: Any) -> None:
+            try:
+                super().__init__(**data)
+            except ValidationError as error:
+                faults = (fault_of(detail, data).under(self._own_path(data)) for detail in error.errors())
+                raise program_error(faults) from None
+
+        # Without this mark, pydantic would read nested mappings through the constructor too.
+        __init__.__pydantic_base_init__ = True
+
+    @classmethod
+    def _own_path(cls, data: Mapping[str, Any]) -> str:
+        """Where a constructor's faults are said to be, since no traceback shows the call."""
+        return cls.__name__
 
     @model_validator(mode="wrap")
     @classmethod

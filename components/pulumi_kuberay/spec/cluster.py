@@ -84,6 +84,10 @@ class ClusterSpec(PodDefaults):
         description="Escape hatch: merged last over the RayCluster's `spec`, groups by `groupName`.",
     )
 
+    @classmethod
+    def _own_path(cls, data: Mapping[str, Any]) -> str:
+        return ""
+
     @field_validator("ray_version")
     @classmethod
     def _fits_a_tag(cls, version: str | None) -> str | None:

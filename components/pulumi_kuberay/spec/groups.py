@@ -1,7 +1,7 @@
 """The head and the worker groups."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple, Self
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
@@ -87,6 +87,10 @@ class Head(RayPod):
 
     service: HeadService | None = Field(default=None, description="The head Service.")
 
+    @classmethod
+    def _own_path(cls, data: Mapping[str, Any]) -> str:
+        return HEAD
+
 
 class Counts(NamedTuple):
     replicas: int
@@ -122,6 +126,10 @@ class WorkerGroup(RayPod):
         default=False, description="Give each host a stable name, through a Service of its own."
     )
     update: GroupUpdate | None = Field(default=None, description="Overrides the cluster's `update`.")
+
+    @classmethod
+    def _own_path(cls, data: Mapping[str, Any]) -> str:
+        return f"worker_groups[{data['name']}]" if "name" in data else "workers"
 
     @property
     def counts(self) -> Counts:

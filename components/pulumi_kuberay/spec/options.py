@@ -233,5 +233,7 @@ if TYPE_CHECKING:
 else:
     AutoscalerSetting = Annotated[Any, _shorthand(Autoscaler, bool, _read_switch)]
     AuthSetting = Annotated[Any, _shorthand(Auth, Literal["token", "disabled"], _read_mode)]
-    QueueSetting = Annotated[Any, _shorthand(Queue, str, lambda name: Queue(name=name).name)]
+    QueueSetting = Annotated[
+        Any, _shorthand(Queue, str, lambda name: Queue.model_validate({"name": name}).name)
+    ]
     WaitSetting = Annotated[Any, _shorthand(Wait, bool, _read_switch)]
