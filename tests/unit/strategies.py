@@ -109,7 +109,11 @@ SERVICE = some(
 )
 GROUPS = st.dictionaries(
     st.sampled_from(["cpu", "gpu", "workers"]), merged(POD, COUNTS, HARDWARE), max_size=3
-).map(lambda groups: {"worker_groups": [{"name": name, **group} for name, group in groups.items()] or None})
+).map(
+    lambda groups: (
+        {"worker_groups": [{"name": name, **group} for name, group in groups.items()]} if groups else {}
+    )
+)
 AUTOSCALER = st.booleans() | some(
     version=st.sampled_from(["v1", "v2"]), idle_timeout_seconds=st.just(0), cpu=CPU, env=ENV
 ).filter(bool)

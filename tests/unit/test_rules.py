@@ -30,6 +30,11 @@ def ray(**container):
 
 MISTAKES = [
     # Keys and values
+    *(
+        (config(**{key: None}), key, "is empty")
+        for key in ("worker_groups", "workers", "fault_tolerance", "queue")
+    ),
+    (one(accelerator=None), f"{G}.accelerator", "is empty"),
     (one(replcas=2), f"{G}.replcas", "did you mean replicas?"),
     (one(minReplicas=1, min_replicas=1, max_replicas=2), f"{G}.min_replicas", "two spellings"),
     (config(ray_version=2.61), "ray_version", "2.61 was read as a number"),

@@ -63,6 +63,8 @@ def test_generated_clusters_are_accepted(cluster):
     "keys",
     [
         {"worker_group": []},
+        {"worker_groups": None},
+        {"workers": {"accelerator": None}},
         {"head": {"replicas": 1}},
         {"workerGroups": [{"minReplica": 1}]},
         {"workers": {"replicas": "two"}},

@@ -119,3 +119,9 @@ def test_a_constructor_refuses_with_a_path_and_no_traceback(model, keys, path):
         model(**keys)
     assert [fault.path for fault in refusal.value.faults] == [path]
     assert isinstance(refusal.value, pulumi.RunError)
+
+
+def test_none_in_python_leaves_a_key_out():
+    group = WorkerGroup(name="g", accelerator=None, env={"A": {"config_secret": "k"}})
+    spec = ClusterSpec(ray_version="2.61.0", workers=group, worker_groups=None, fault_tolerance=None)
+    assert render(spec.model_copy(update={"queue": None}), "c").objects == render(spec, "c").objects

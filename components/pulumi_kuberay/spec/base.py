@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 from pydantic import BaseModel, ConfigDict, ModelWrapValidatorHandler, ValidationError, model_validator
 from pydantic_core import ErrorDetails, InitErrorDetails, PydanticCustomError
@@ -18,9 +18,13 @@ class Model(BaseModel):
     # Building on first use keeps the models that a program never touches out of its start-up time.
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True, defer_build=True)
 
+    never_blank: ClassVar[tuple[str, ...]] = ()
+    """Keys whose absence turns something off. In a mapping, a null there is more likely a slip."""
+
     if not TYPE_CHECKING:  # Type checkers derive each constructor from the fields.
 
         def __init__(self, /, **data: Any) -> None:
+            data = {k: v for k, v in data.items() if v is not None or snake_case(k) not in self.never_blank}
             try:
                 super().__init__(**data)
             except ValidationError as error:
@@ -50,6 +54,8 @@ class Model(BaseModel):
                 errors.append(error_at((str(key),), NO_VALUE, "unknown key", suggest(name, fields)))
             elif name in known:
                 errors.append(error_at((key,), NO_VALUE, f"{name} is given in two spellings", "keep one"))
+            elif value is None and name in cls.never_blank:
+                errors.append(error_at((name,), NO_VALUE, "is empty", "give a value, or remove the key"))
             else:
                 known[name] = value
         try:

@@ -32,6 +32,8 @@ from .values import Annotations, KubeObject, Labels, LateNamespace, Text, Versio
 class ClusterSpec(PodDefaults):
     """A RayCluster, its companions, and how it is updated."""
 
+    never_blank = ("worker_groups", "workers", "fault_tolerance", "queue")
+
     name: Text | None = Field(
         default=None, description="The RayCluster's name. Default: the Pulumi resource's."
     )

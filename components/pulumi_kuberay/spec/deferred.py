@@ -4,10 +4,8 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import BaseModel
-
 from ..faults import Fault
-from .base import Location, path_of
+from .base import Location, Model, path_of
 from .cluster import ClusterSpec
 from .env import ConfigSecret
 from .values import is_output
@@ -52,9 +50,12 @@ def fill(spec: ClusterSpec, supply: Callable[[Deferred], object]) -> Any:
 
 
 def _children(value: object) -> Mapping[Any, object]:
-    if isinstance(value, BaseModel):
+    if isinstance(value, Model):
         # A union's tag has a default, but a mapping needs it.
-        return {key: field for key, field in value if key in value.model_fields_set or key == "kind"}
+        given = {key: field for key, field in value if key in value.model_fields_set or key == "kind"}
+        return {
+            key: field for key, field in given.items() if field is not None or key not in value.never_blank
+        }
     if isinstance(value, list | tuple):
         return dict(enumerate(value))
     return value if isinstance(value, Mapping) else {}
@@ -73,9 +74,9 @@ def _walk(value: object, location: Location) -> Iterator[tuple[Location, object]
 def _copy(value: object, location: Location, values: Mapping[Location, object]) -> object:
     if location in values:
         return values[location]
-    if not isinstance(value, BaseModel | Mapping | list | tuple):
+    if not isinstance(value, Model | Mapping | list | tuple):
         return value
     copied = {key: _copy(inner, (*location, key), values) for key, inner in _children(value).items()}
-    if isinstance(value, BaseModel) and not copied:
+    if isinstance(value, Model) and not copied:
         return value
     return list(copied.values()) if isinstance(value, list | tuple) else copied

@@ -101,6 +101,8 @@ class Counts(NamedTuple):
 class WorkerGroup(RayPod):
     """Like workers. One replica is one slice of `num_of_hosts` pods."""
 
+    never_blank = ("accelerator",)
+
     name: Text = Field(default="workers", description="Identifies the group: a new name is a new group.")
     replicas: Count | None = Field(
         default=None,

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema
 
 from .cluster import ClusterSpec
+from .groups import WorkerGroup
 
 Schema = dict[str, Any]
 
@@ -48,6 +49,9 @@ def _cluster() -> Schema:
 def _definitions() -> Schema:
     root = ClusterSpec.model_json_schema()
     models = {ClusterSpec.__name__: root, **root.pop("$defs")}
+    for owner in (ClusterSpec, WorkerGroup):
+        for key in owner.never_blank:
+            models[owner.__name__]["properties"][key]["anyOf"].remove({"type": "null"})
     return {name: _widen(model, f"#/$defs/{name}") for name, model in models.items()}
 
 
