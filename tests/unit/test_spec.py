@@ -77,6 +77,26 @@ def test_a_fault_does_not_echo_as_others():
     assert len(errors(config(ray_version=2.61))) == 1
 
 
+@pytest.mark.parametrize(
+    ("data", "paths"),
+    [
+        (config({"name": "a"}, {"name": "a"}, name=1.5), ["name", "worker_groups[a].name"]),
+        (one({"autoscaler": {"idle_timeout": 5}}, idle_timeout_seconds=5), ["autoscaler.idle_timeout"]),
+        (
+            config({"groupName": "a"}, {"groupName": "b"}),
+            ["worker_groups[0].groupName", "worker_groups[1].groupName"],
+        ),
+        (config({"cpu": "x"}, {}), ["worker_groups[0].cpu", "worker_groups[workers].name"]),
+        (
+            config("foo", {"replicas": 9, "max_replicas": 2, "cpu": "x"}),
+            ["worker_groups[0]", "worker_groups[1].cpu", "worker_groups[1].replicas"],
+        ),
+    ],
+)
+def test_what_is_left_out_neither_hides_nor_invents_a_fault(data, paths):
+    assert [fault.partition(":")[0] for fault in errors(data)] == paths
+
+
 def test_the_constructor_names_the_group_too():
     with pytest.raises(SpecError) as refusal:
         ClusterSpec(ray_version="2.61.0", worker_groups=[{"name": "gpu", "memory": "512m"}, {"name": "head"}])

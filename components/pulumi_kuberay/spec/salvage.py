@@ -5,7 +5,7 @@ shows. Leaving the bad fields out and trying again brings those to light as well
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -15,6 +15,11 @@ from .base import Location, child, fault_of, snake_case
 
 M = TypeVar("M", bound=BaseModel)
 _MOST_ROUNDS = 8
+# The cluster's keys whose absence other rules complain of. The rest, such as `name`, are everyday words too.
+_RELIED_ON = (
+    *("ray_version", "image", "namespace", "platform", "kuberay", "defaults"),
+    *("autoscaler", "auth", "fault_tolerance", "queue", "volumes"),
+)
 
 
 class Salvage:
@@ -22,31 +27,57 @@ class Salvage:
 
     def __init__(self) -> None:
         self._faults: list[Fault] = []
+        self._left_out: list[str] = []
 
     def read(self, model: type[M], data: object) -> M | None:
+        rest = data
         for _ in range(_MOST_ROUNDS):
             try:
-                return model.model_validate(data, context=self)
+                return model.model_validate(rest, context=self)
             except ValidationError as error:
                 details = error.errors()
-            self._faults = self.errors(fault_of(detail, data) for detail in details)
+            faults = [
+                fault_of({**detail, "loc": _as_written(detail["loc"], rest)}, data) for detail in details
+            ]
+            self._faults = self.errors(faults)
+            self._left_out += (fault.path for fault in faults)
             locations = [detail["loc"] for detail in details]
             if () in locations:
                 break
-            data = _without(data, locations)
+            rest = _without(rest, locations)
         return None
 
     def errors(self, later: Iterable[Fault]) -> list[Fault]:
         """The errors so far, and those of `later` that do not merely follow from what was left out."""
         own = [fault for fault in later if not fault.warning]
-        return self._faults + [fault for fault in own if not any(_follows(fault, f) for f in self._faults)]
+        return self._faults + [f for f in own if not any(_follows(f, path) for path in self._left_out)]
 
 
-def _follows(later: Fault, first: Fault) -> bool:
-    scope, _, key = first.path.rpartition(".")
-    if re.match(rf"{re.escape(later.path)}($|[.\[])", first.path):
+def _follows(later: Fault, left_out: str) -> bool:
+    scope, _, key = left_out.rpartition(".")
+    if re.match(rf"{re.escape(later.path)}($|[.\[])", left_out):
         return True
-    return later.path.startswith(scope) and bool(re.search(rf"\b{re.escape(key)}\b", str(later)))
+    # A group whose name was bad or misspelt has fallen back on the default one.
+    if re.fullmatch(r"worker_groups\[\d+\]", scope) and key.lower().endswith("name"):
+        return later.path == "worker_groups[workers].name"
+    if not scope and key not in _RELIED_ON:
+        return False
+    words = str(later) if scope else f"{later.problem} {later.fix}"
+    return later.path.startswith(scope) and bool(re.search(rf"\b{re.escape(key)}\b", words))
+
+
+class _Thinned(list[Any]):
+    """A list that may have lost items, with the place at which each of the others was written."""
+
+    places: Sequence[int] = ()
+
+
+def _as_written(location: Location, rest: object) -> Location:
+    steps = []
+    for step in location:
+        steps.append(rest.places[step] if isinstance(rest, _Thinned) and isinstance(step, int) else step)
+        rest = child(rest, step)
+    return tuple(steps)
 
 
 def _without(data: Any, locations: list[Location]) -> Any:
@@ -62,7 +93,11 @@ def _without(data: Any, locations: list[Location]) -> Any:
             kept[key] = value
         elif all(rest and _leads_into(value, rest[0]) for rest in deeper):
             kept[key] = _without(value, deeper)
-    return kept if is_mapping else list(kept.values())
+    if is_mapping:
+        return kept
+    thinned = _Thinned(kept.values())
+    thinned.places = [data.places[index] if isinstance(data, _Thinned) else index for index in kept]
+    return thinned
 
 
 def _leads_into(value: object, step: str | int) -> bool:
