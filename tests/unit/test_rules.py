@@ -30,6 +30,7 @@ def ray(**container):
 
 MISTAKES = [
     # Keys and values
+    (config(name="My_Cluster", env={"A": {"config_secret": "k"}}), "name", "DNS label"),
     *(
         (config(**{key: None}), key, "is empty")
         for key in ("worker_groups", "workers", "fault_tolerance", "queue")

@@ -36,7 +36,9 @@ class Rendered:
 
 def secret_ref(cluster: str, version: str) -> SecretRef:
     """Where a secret value is kept. Each version has its own Secret, so a change restarts its readers."""
-    return SecretRef(secret=UNKNOWN if version == UNKNOWN else f"{cluster}-env-{version}", key=SECRET_KEY)
+    name = UNKNOWN if version == UNKNOWN else f"{cluster}-env-{version}"
+    # Unchecked, so that a bad cluster name is reported once, at its own path.
+    return SecretRef.model_construct(secret=name, key=SECRET_KEY)
 
 
 def render(spec: object, name: str, supply: Callable[[Deferred], object] | None = None) -> Rendered:
