@@ -10,7 +10,7 @@ from ..accelerators import capacity_placement
 from ..spec import ClusterSpec
 from ..spec.values import UNKNOWN
 from ..versions import dotted, image_versions
-from .objects import AUTOSCALER_V2, Json, present
+from .objects import AUTOSCALER_V2, Json
 from .slices import Slices
 
 # Name, port, and the flag that moves it. Once the head declares a port, its Service has no others.
@@ -36,7 +36,8 @@ class Derived:
     ports: Sequence[Json] = ()
     node_selector: Mapping[str, str] = field(default_factory=dict)
     tolerations: Sequence[Json] = ()
-    affinity: Json = field(default_factory=dict)
+    node_affinity: Sequence[Json] = ()
+    pod_affinity: Json = field(default_factory=dict)
     claims: Sequence[Json] = ()
     ray_resources: Mapping[str, float] = field(default_factory=dict)
     ray_labels: Mapping[str, str] = field(default_factory=dict)
@@ -63,17 +64,14 @@ def for_group(slices: Slices) -> Derived:
     placements = [hardware.placement] if hardware else []
     if capacity and spec.platform:
         placements.append(capacity_placement(spec.platform, capacity.type, capacity.name)[0])
-    affinity = slices.affinity()
-    if expressions := [dict(expression) for where in placements for expression in where.node_affinity]:
-        terms = {"nodeSelectorTerms": [{"matchExpressions": expressions}]}
-        affinity["nodeAffinity"] = present(requiredDuringSchedulingIgnoredDuringExecution=terms)
     return Derived(
         cpu=(hardware and hardware.cpu) or _CPU,
         memory=(hardware and hardware.memory) or _MEMORY,
         env={**auth_env(spec), **(hardware.env if hardware else {}), **slices.env()},
         node_selector={key: value for where in placements for key, value in where.node_selector.items()},
         tolerations=[dict(toleration) for where in placements for toleration in where.tolerations],
-        affinity=affinity,
+        node_affinity=[dict(expression) for where in placements for expression in where.node_affinity],
+        pod_affinity=slices.affinity(),
         claims=slices.claims(),
         ray_resources=hardware.ray_resources if hardware else {},
         ray_labels=hardware.ray_labels if hardware else {},

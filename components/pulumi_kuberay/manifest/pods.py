@@ -1,6 +1,6 @@
 """Renders the head's and each group's section: derived values, then the cluster's, then the pod's own."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ..accelerators import Hardware
@@ -14,6 +14,7 @@ from .fields import FieldCheck, type_at
 from .merge import merge
 from .objects import Json, dig, present
 from .params import RESOURCE_FLAGS, encode_params
+from .placement import keep_placement, node_affinity, union
 from .stamps import RESTART_TOKEN
 
 _TEMPLATE = ("headGroupSpec", "template")
@@ -39,7 +40,7 @@ class PodRenderer:
     def section(self, pod: RayPod, path: str, extra: Derived, hardware: Hardware | None = None) -> Json:
         """The fields that `headGroupSpec` and a worker group have in common."""
         patch = self._check.read(pod.pod_template, type_at(*_TEMPLATE), f"{path}.pod_template", patch=True)
-        template = merge(self._template(pod, path, extra, hardware, patch), patch)
+        template = self._template(pod, path, extra, hardware, patch)
         params = self._params(pod, path, extra)
         labels = dict(sorted({**extra.ray_labels, **pod.ray_labels}.items()))
         if labels and self._spec.kuberay.release < (
@@ -69,13 +70,15 @@ class PodRenderer:
             | present(claims=[{"name": claim["name"]} for claim in extra.claims]),
             volumeMounts=_overridden(shared.volume_mounts, own.volume_mounts, "mountPath"),
         )
-        tolerations = self._check.read(pod.tolerations, type_at(*_POD, "tolerations"), f"{path}.tolerations")
+        # A custom accelerator's tolerations are the user's own writing.
+        needed = self._tolerations(extra.tolerations, f"{path}.accelerator")
+        affinity = extra.pod_affinity | node_affinity(list(self._node_expressions(pod, path, extra)))
         pull_secrets = dict.fromkeys([*spec.image_pull_secrets, *pod.image_pull_secrets])
         tokens = [token for token in (spec.restart_token, pod.restart_token) if token is not None]
         annotations = {**extra.annotations, **pod.pod_annotations}
         if tokens:
             annotations[RESTART_TOKEN] = "/".join(tokens)
-        return present(
+        template = present(
             metadata=present(labels=dict(pod.pod_labels), annotations=annotations),
             spec=present(
                 containers=[container],
@@ -83,12 +86,17 @@ class PodRenderer:
                 imagePullSecrets=[{"name": name} for name in pull_secrets],
                 priorityClassName=pod.priority_class,
                 nodeSelector=self._node_selector(pod, path, extra),
-                tolerations=[item for item in extra.tolerations if item not in tolerations] + tolerations,
-                affinity=extra.affinity,
+                tolerations=union(needed, self._tolerations(pod.tolerations, path)),
+                affinity=affinity,
                 resourceClaims=list(extra.claims),
                 volumes=_overridden(shared.volumes, own.volumes, "name"),
             ),
         )
+        patched: Json = merge(template, keep_placement(patch, affinity, needed))
+        return patched
+
+    def _tolerations(self, given: object, path: str) -> list[Json]:
+        return list(self._check.read(given, type_at(*_POD, "tolerations"), f"{path}.tolerations"))
 
     def _lists(self, pod: PodDefaults, prefix: str) -> _Lists:
         def read(value: object, key: str, *where: str) -> Any:
@@ -122,12 +130,22 @@ class PodRenderer:
     def _node_selector(self, pod: RayPod, path: str, extra: Derived) -> dict[str, str]:
         for key, value in pod.node_selector.items():
             if extra.node_selector.get(key, value) != value:
-                problem = f"overrides {extra.node_selector[key]}, which the accelerator or capacity selects"
-                fault = Fault(
-                    f"{path}.node_selector.{key}", value, problem, "remove it if unintended", warning=True
-                )
-                self._check.faults.append(fault)
+                self._warn_of_override(path, key, value, extra.node_selector[key])
         return {**extra.node_selector, **pod.node_selector}
+
+    def _node_expressions(self, pod: RayPod, path: str, extra: Derived) -> Iterator[Json]:
+        """The derived ones, but for any that no node could meet together with the pod's selector."""
+        for expression in extra.node_affinity:
+            key, values = expression["key"], expression.get("values", ())
+            if expression["operator"] == "In" and pod.node_selector.get(key) not in (None, *values):
+                self._warn_of_override(path, key, pod.node_selector[key], " or ".join(values))
+            else:
+                yield expression
+
+    def _warn_of_override(self, path: str, key: str, value: str, selected: str) -> None:
+        problem = f"overrides {selected}, which the accelerator or capacity selects"
+        fault = Fault(f"{path}.node_selector.{key}", value, problem, "remove it if unintended", warning=True)
+        self._check.faults.append(fault)
 
     def _params(self, pod: RayPod, path: str, extra: Derived) -> dict[str, str]:
         params = dict(pod.ray_start_params)
