@@ -249,3 +249,15 @@ def test_the_published_crd_accepts_what_is_rendered_for_it(version):
     validator = jsonschema.Draft4Validator(closed(schema["properties"]["spec"]))
     assert [error.message for error in validator.iter_errors(spec)] == []
     assert not validator.is_valid(spec | {"idleSuspend": True})
+
+
+@pytest.mark.parametrize(("ray", "labelled"), [("2.44.1", False), ("2.45.0", True)])
+def test_only_a_ray_that_reads_label_pairs_gets_them(ray, labelled):
+    group = group_of(one(GKE | {"ray_version": ray, "auth": "disabled"}, accelerator=H100))
+    assert ("labels" in group) == labelled
+
+
+def test_on_kuberay_1_4_the_labels_flag_joins_the_other_labels():
+    old = GKE | {"kuberay": {"version": "1.4.2"}, "auth": "disabled"}
+    group = group_of(one(old, accelerator=H100, ray_labels={"a": "b"}, ray_start_params={"labels": "c=d"}))
+    assert group["rayStartParams"]["labels"] == "a=b,ray.io/accelerator-type=H100,c=d"

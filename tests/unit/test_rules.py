@@ -30,6 +30,12 @@ def ray(**container):
 
 MISTAKES = [
     # Keys and values
+    (one(on("1.8.0", ray_version="2.44.1"), ray_labels={"a": "b"}), f"{G}.ray_labels", "needs Ray 2.45"),
+    (
+        one(on("1.4.0"), ray_labels={"a": "b"}, ray_start_params={"labels": {"c": "d"}}),
+        f"{G}.ray_start_params.labels",
+        "use ray_labels",
+    ),
     (config(name="My_Cluster", env={"A": {"config_secret": "k"}}), "name", "DNS label"),
     *(
         (config(**{key: None}), key, "is empty")

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from ..accelerators import capacity_placement
 from ..spec import ClusterSpec
+from ..spec.rules import takes_ray_labels
 from ..spec.values import UNKNOWN
 from ..versions import dotted, image_versions
 from .objects import AUTOSCALER_V2, Json
@@ -74,7 +75,7 @@ def for_group(slices: Slices) -> Derived:
         pod_affinity=slices.affinity(),
         claims=slices.claims(),
         ray_resources=hardware.ray_resources if hardware else {},
-        ray_labels=hardware.ray_labels if hardware else {},
+        ray_labels=hardware.ray_labels if hardware and takes_ray_labels(spec) else {},
     )
 
 

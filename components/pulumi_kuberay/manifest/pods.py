@@ -13,7 +13,7 @@ from .env import env_list
 from .fields import FieldCheck, type_at
 from .merge import merge
 from .objects import Json, dig, present
-from .params import RESOURCE_FLAGS, encode_params
+from .params import RESOURCE_FLAGS, encode_param, encode_params
 from .placement import keep_placement, node_affinity, union
 from .stamps import RESTART_TOKEN
 
@@ -43,12 +43,9 @@ class PodRenderer:
         template = self._template(pod, path, extra, hardware, patch)
         params = self._params(pod, path, extra)
         labels = dict(sorted({**extra.ray_labels, **pod.ray_labels}.items()))
-        if labels and self._spec.kuberay.release < (
-            1,
-            5,
-            0,
-        ):  # From 1.5 there is a field, and the flag is refused.
-            params["labels"] = ",".join(f"{key}={value}" for key, value in labels.items())
+        # From 1.5 there is a field, and the flag is refused.
+        if labels and self._spec.kuberay.release < (1, 5, 0):
+            params["labels"] = self._labels_flag(pod, path, labels)
             labels = {}
         # Ray's autoscaler expects the key, even empty.
         return {"rayStartParams": params, **present(labels=labels), "template": template}
@@ -146,6 +143,18 @@ class PodRenderer:
         problem = f"overrides {selected}, which the accelerator or capacity selects"
         fault = Fault(f"{path}.node_selector.{key}", value, problem, "remove it if unintended", warning=True)
         self._check.faults.append(fault)
+
+    def _labels_flag(self, pod: RayPod, path: str, labels: Mapping[str, str]) -> str:
+        """The labels, and then those of the pod's own flag, which so win in Ray."""
+        pairs = [f"{key}={value}" for key, value in labels.items()]
+        own = pod.ray_start_params.get("labels")
+        if isinstance(own, str) and "=" in own and "{" not in own:
+            pairs.append(encode_param(own))
+        elif own:
+            problem = f"is not key=value pairs, and so cannot join {pairs[0]}"
+            fault = Fault(f"{path}.ray_start_params.labels", own, problem, "use ray_labels")
+            self._check.faults.append(fault)
+        return ",".join(pairs)
 
     def _params(self, pod: RayPod, path: str, extra: Derived) -> dict[str, str]:
         params = dict(pod.ray_start_params)

@@ -74,7 +74,7 @@ class RayPod(PodDefaults):
     ray_resources: RayResources = Field(
         default={}, description="Resources that each pod offers to Ray's scheduler."
     )
-    ray_labels: Labels = Field(default={}, description="Labels of the Ray nodes.")
+    ray_labels: Labels = Field(default={}, description="Labels of the Ray nodes. Needs Ray 2.45.")
     container_name: Word = Field(default="ray", description="The name of the Ray container.")
     pod_template: KubeObject = Field(
         default={},

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .cluster import ClusterSpec
 
 MOST_GROUPS = 500
+_LABEL_PAIRS_SINCE = (2, 45, 0)
 
 
 def check(spec: "ClusterSpec") -> Iterator[Fault]:
@@ -24,6 +25,7 @@ def check(spec: "ClusterSpec") -> Iterator[Fault]:
     if not names_a_ray(spec):
         yield Fault("ray_version", NO_VALUE, "is required", 'add it, as in "2.61.0", or give an image')
     yield from _auth(spec)
+    yield from _ray_labels(spec)
     yield from _group_list(spec)
     for group in spec.groups:
         yield from (fault.under(spec.path_of(group)) for fault in _group(spec, group))
@@ -33,6 +35,11 @@ def names_a_ray(spec: "ClusterSpec") -> bool:
     """Whether the head can get an image from anywhere."""
     given = (spec.ray_version, spec.image, spec.head.image)
     return any(each is not None for each in given) or bool(spec.head.pod_template or spec.raw_spec)
+
+
+def takes_ray_labels(spec: "ClusterSpec") -> bool:
+    """KubeRay writes `--labels=key=value`, and an older Ray exits unless that flag is JSON."""
+    return (spec.ray_release or _LABEL_PAIRS_SINCE) >= _LABEL_PAIRS_SINCE
 
 
 def check_cluster_name(name: str) -> Iterator[Fault]:
@@ -61,6 +68,16 @@ def _auth(spec: "ClusterSpec") -> Iterator[Fault]:
         yield Fault("auth.secret_name", auth.secret_name, problem, "upgrade, or let KubeRay make the Secret")
     if ray is not None and ray < (2, 52, 0):
         yield Fault("auth", "token", f"{default}needs Ray 2.52.0, not {dotted(ray)}", fix)
+
+
+def _ray_labels(spec: "ClusterSpec") -> Iterator[Fault]:
+    if takes_ray_labels(spec):
+        return
+    problem = f"needs Ray {dotted(_LABEL_PAIRS_SINCE)}, since an older one fails to start with them"
+    for path, pod in ((HEAD, spec.head), *((spec.path_of(group), group) for group in spec.groups)):
+        if pod.ray_labels:
+            fix = "upgrade Ray, or use ray_resources"
+            yield Fault(f"{path}.ray_labels", dict(pod.ray_labels), problem, fix, warning=not spec.defaults)
 
 
 def _group_list(spec: "ClusterSpec") -> Iterator[Fault]:
