@@ -30,6 +30,12 @@ def ray(**container):
 
 MISTAKES = [
     # Keys and values
+    (raw_group(numOfHosts=19), f"{RAW_G}.numOfHosts", "num_of_hosts instead"),
+    (
+        raw_group(maxReplicas=3) | {"worker_groups": [{"name": "g", "slice_dns": True}]},
+        f"{RAW_G}.maxReplicas",
+        "max_replicas instead",
+    ),
     (one(on("1.8.0", ray_version="2.44.1"), ray_labels={"a": "b"}), f"{G}.ray_labels", "needs Ray 2.45"),
     (
         one(on("1.4.0"), ray_labels={"a": "b"}, ray_start_params={"labels": {"c": "d"}}),
@@ -292,6 +298,7 @@ def test_a_doubt_is_a_warning(data, path, words):
     [
         config(head={"service": {"type": "LoadBalancer"}}),
         one(AUTOSCALED, **pod(restartPolicy="Always")),
+        raw_group(maxReplicas=3),
         one(on("1.4.0"), ray_start_params={"labels": "a=b"}),
         one(
             {"platform": "generic"},

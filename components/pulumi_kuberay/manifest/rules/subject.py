@@ -7,6 +7,7 @@ from ...spec.groups import RayPod
 from ...spec.values import UNKNOWN
 from ...versions import Version, parse_version
 from ..objects import AUTOSCALER_V2, Json, Section, dig, groups_of, head_of, is_autoscaled
+from ..slices import Slices
 
 
 class Subject:
@@ -21,6 +22,12 @@ class Subject:
         self.autoscaled = is_autoscaled(cr)
         self.has_patches = bool(spec.raw_spec) or any(pod.pod_template for pod in (spec.head, *spec.groups))
         self._declared = {group.name: group for group in spec.groups}
+
+    def slices(self, group: Section) -> Slices | None:
+        """A group as its typed keys declare it; None if only `raw_spec` has it."""
+        if (declared := self._declared.get(group.name)) is None:
+            return None
+        return Slices(self.spec, self.name, declared, self.spec.hardware_of(declared))
 
     def field(self, *path: str) -> Json:
         return dig(self.cr["spec"], *path) or {}

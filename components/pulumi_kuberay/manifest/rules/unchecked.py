@@ -36,6 +36,7 @@ def check(subject: Subject) -> Iterator[Fault]:
         yield from _ray_resources(subject, section)
     for group in subject.groups:
         yield from _counts(subject, group)
+        yield from _declared_shape(subject, group)
         if group.hosts > 1:
             yield from _multi_host(subject, group)
         if "google.com/tpu" in group.limits:
@@ -213,6 +214,24 @@ def _counts(subject: Subject, group: Section) -> Iterator[Fault]:
         yield Fault(
             subject.path(group, "replicas", "replicas"), replicas, problem, f"stay under {_MOST_PODS} pods"
         )
+
+
+def _declared_shape(subject: Subject, group: Section) -> Iterator[Fault]:
+    """Variables, Services and limits derive from the typed keys, before `raw_spec` is merged."""
+    if not subject.spec.raw_spec or group.hosts < 1 or (slices := subject.slices(group)) is None:
+        return
+    counts, multislice = slices.group.counts, slices.hardware and slices.hardware.multislice
+    shape = [("numOfHosts", "num_of_hosts", group.hosts, slices.hosts)]
+    if multislice or slices.group.slice_dns:
+        shape.append(
+            ("maxReplicas", "replicas" if multislice else "max_replicas", group.maximum, counts.maximum)
+        )
+    if multislice:
+        shape.append(("minReplicas", "replicas", group.minimum, counts.minimum))
+    for field, key, given, declared in shape:
+        if given != declared:
+            problem = f"differs from the {declared} that the group's variables and host names are made for"
+            yield Fault(subject.path(group, key, field), given, problem, f"set the group's {key} instead")
 
 
 def _multi_host(subject: Subject, group: Section) -> Iterator[Fault]:
