@@ -30,6 +30,12 @@ def ray(**container):
 
 MISTAKES = [
     # Keys and values
+    (one(volume_mounts=[{"name": "shared-mem", "mountPath": "/dev/shm"}]), f"{G}.volume_mounts", "no volume"),
+    (
+        one(AUTOSCALED, volume_mounts=[{"name": "ray-logs", "mountPath": "/l"}]),
+        f"{G}.volume_mounts",
+        "no volume",
+    ),
     (raw_group(numOfHosts=19), f"{RAW_G}.numOfHosts", "num_of_hosts instead"),
     (
         raw_group(maxReplicas=3) | {"worker_groups": [{"name": "g", "slice_dns": True}]},
@@ -298,6 +304,8 @@ def test_a_doubt_is_a_warning(data, path, words):
     [
         config(head={"service": {"type": "LoadBalancer"}}),
         one(AUTOSCALED, **pod(restartPolicy="Always")),
+        one(volume_mounts=[{"name": "shared-mem", "mountPath": "/shm"}]),
+        config(**AUTOSCALED, head={"volume_mounts": [{"name": "ray-logs", "mountPath": "/l"}]}),
         raw_group(maxReplicas=3),
         one(on("1.4.0"), ray_start_params={"labels": "a=b"}),
         one(

@@ -120,8 +120,7 @@ def _volumes(subject: Subject, section: Section) -> Iterator[Fault]:
         places = Counter(mount.get("mountPath") for mount in mounts)
         for mount in mounts:
             name, place = mount.get("name", ""), mount.get("mountPath", "")
-            # The operator adds these two volumes itself.
-            if name not in volumes and name not in ("shared-mem", "ray-logs"):
+            if name not in volumes and name not in _operator_volumes(subject, section):
                 fix = suggest(name, volumes) if volumes else "add it to volumes"
                 yield Fault(
                     subject.path(section, "volume_mounts", name), name, "is no volume of the pod", fix
@@ -130,6 +129,16 @@ def _volumes(subject: Subject, section: Section) -> Iterator[Fault]:
                 yield Fault(
                     subject.path(section, "volume_mounts", place), place, "is mounted twice", "keep one"
                 )
+
+
+def _operator_volumes(subject: Subject, section: Section) -> Iterator[str]:
+    """The volumes that the operator adds to this pod."""
+    mounted = [mount.get("mountPath") for mount in section.container.get("volumeMounts", ())]
+    has_own_store = subject.release >= (1, 6, 0) and "plasma-directory" in section.params
+    if "/dev/shm" not in mounted and not has_own_store:
+        yield "shared-mem"
+    if (section.is_head and subject.autoscaled) or "historyServerOptions" in subject.cr["spec"]:
+        yield "ray-logs"
 
 
 def _tolerations(subject: Subject, section: Section) -> Iterator[Fault]:
