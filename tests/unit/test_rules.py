@@ -30,6 +30,8 @@ def ray(**container):
 
 MISTAKES = [
     # Keys and values
+    (config({"name": "G"}, {"name": "g"}), f"{G}.name", "only in case"),
+    *((config({"name": name}), f"worker_groups[{name}].name", "each dot") for name in ("a..b", "a.-b")),
     (one(volume_mounts=[{"name": "shared-mem", "mountPath": "/dev/shm"}]), f"{G}.volume_mounts", "no volume"),
     (
         one(AUTOSCALED, volume_mounts=[{"name": "ray-logs", "mountPath": "/l"}]),

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ..accelerators import capacity_placement
 from ..faults import NO_VALUE, Fault, suggest
-from ..names import dns_label_problem, service_name_problem
+from ..names import dns_label_problem, object_name_problem, service_name_problem
 from ..versions import dotted
 from .groups import HEAD, WorkerGroup
 
@@ -53,6 +53,10 @@ def check_group_name(name: str) -> Iterator[Fault]:
     # KubeRay lower-cases the name for its pods, and dots pass there too.
     elif problem := dns_label_problem(name.lower().replace(".", "-")):
         yield Fault("name", name, *problem)
+    elif object_name_problem(name.lower()):
+        yield Fault(
+            "name", name, "gives invalid pod names", "put a letter or a digit on both sides of each dot"
+        )
 
 
 def _auth(spec: "ClusterSpec") -> Iterator[Fault]:
@@ -89,6 +93,7 @@ def _group_list(spec: "ClusterSpec") -> Iterator[Fault]:
         if uses > 1:
             problem = f"is a duplicate: {uses} groups have it"
             yield Fault(f"worker_groups[{name}].name", name, problem, "give each group its own name")
+    yield from _case_twins(spec)
     needy = next((group for group in spec.groups if group.accelerator or group.capacity), None)
     if needy and spec.platform is None and spec.defaults:
         problem = f"is required to find nodes for {spec.path_of(needy)}"
@@ -101,6 +106,17 @@ def _group_list(spec: "ClusterSpec") -> Iterator[Fault]:
                 yield Fault(
                     "update.allow", name, "is no group of this spec", suggest(name, known), warning=True
                 )
+
+
+def _case_twins(spec: "ClusterSpec") -> Iterator[Fault]:
+    first: dict[str, WorkerGroup] = {}
+    for group in spec.groups:
+        twin = first.setdefault(group.name.lower(), group)
+        if twin.name != group.name:
+            problem = f"differs from {twin.name} only in case, which the names of derived objects lose"
+            # An imported cluster may stay as it is, unless its Services would collide.
+            may_stay = not spec.defaults and not (twin.slice_dns and group.slice_dns)
+            yield Fault(f"{spec.path_of(group)}.name", group.name, problem, "rename one", warning=may_stay)
 
 
 def _group(spec: "ClusterSpec", group: WorkerGroup) -> Iterator[Fault]:
