@@ -274,6 +274,31 @@ def test_a_mistake_is_refused_once_with_its_path_and_fix(data, path, words):
 
 
 DOUBTS = [
+    (
+        one(GKE, accelerator=H100, image="rayproject/ray:2.61.0"),
+        f"{G}.image",
+        "give the group rayproject/ray:2.61.0-cu128",
+    ),
+    (
+        one(GKE, accelerator=GB200, image="rayproject/ray:2.61.0-gpu"),
+        f"{G}.image",
+        "12.1, and GB200 needs 12.8",
+    ),
+    (one(GKE, accelerator=GB200, image="rayproject/ray:2.61.0-cu128"), f"{G}.image", "arm64"),
+    (
+        one(
+            {"platform": "aks", "image": "rayproject/ray:2.61.0"},
+            accelerator={"kind": "amd", "model": "MI300X"},
+        ),
+        "image",
+        "no runtime",
+    ),
+    (one(GKE, accelerator=TPU, env={"TPU_WORKER_ID": 0}), f"{G}.env.TPU_WORKER_ID", "each host"),
+    (
+        one(GKE, accelerator=GB200, num_of_hosts=2, env={"RAY_OVERRIDE_LABELS": "{}"}),
+        f"{G}.env.RAY_OVERRIDE_LABELS",
+        "ray.io/gpu-domain",
+    ),
     (config(head={"memory": "1Gi"}), "head.memory", "too small"),
     (one(image="rayproject/ray:2.60.1"), f"{G}.image", "Ray 2.60.1"),
     (one(image="rayproject/ray:2.61.0-py312"), f"{G}.image", "Python"),
@@ -306,6 +331,8 @@ def test_a_doubt_is_a_warning(data, path, words):
     [
         config(head={"service": {"type": "LoadBalancer"}}),
         one(AUTOSCALED, **pod(restartPolicy="Always")),
+        one(GKE, accelerator=H100, image="rayproject/ray:2.61.0-cu118"),
+        one(GKE, accelerator=GB200, num_of_hosts=2),
         one(volume_mounts=[{"name": "shared-mem", "mountPath": "/shm"}]),
         config(**AUTOSCALED, head={"volume_mounts": [{"name": "ray-logs", "mountPath": "/l"}]}),
         raw_group(maxReplicas=3),

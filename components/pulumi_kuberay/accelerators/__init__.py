@@ -2,6 +2,7 @@
 
 from .capacity import CapacityType, capacity_placement
 from .hardware import Hardware, Placement, Platform
+from .images import image_problem
 from .recognition import chip_name, count_chips, recognise
 from .table import catalog_table
 
@@ -14,5 +15,6 @@ __all__ = [
     "catalog_table",
     "chip_name",
     "count_chips",
+    "image_problem",
     "recognise",
 ]

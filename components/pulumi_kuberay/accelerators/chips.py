@@ -55,6 +55,7 @@ class Chip:
     """The values of the vendor's product label."""
     images: tuple[Image, ...] = ()
     """The images that can drive it, the best first."""
+    oldest_cuda: tuple[int, int] = (0, 0)
     ray_units: int = 1
     """How much of the Ray resource one chip is."""
     mig_profiles: tuple[str, ...] = ()
@@ -254,6 +255,7 @@ CHIPS = (
         karpenter_name="rtx-pro-server-6000",
         products=("NVIDIA-RTX-PRO-6000-Blackwell-Server-Edition",),
         images=_BLACKWELL,
+        oldest_cuda=(12, 8),
         mig_profiles=("1g.24gb", "2g.48gb", "4g.96gb"),
     ),
     Chip(
@@ -265,6 +267,7 @@ CHIPS = (
         karpenter_name="b200",
         products=("NVIDIA-B200",),
         images=_BLACKWELL,
+        oldest_cuda=(12, 8),
         mig_profiles=("1g.23gb", "1g.45gb", "2g.45gb", "3g.90gb", "7g.180gb"),
         mig_profiles_off_gke=("4g.90gb",),
     ),
@@ -281,6 +284,7 @@ CHIPS = (
         gke_label="nvidia-gb200",
         products=("NVIDIA-GB200",),
         images=_BLACKWELL,
+        oldest_cuda=(12, 8),
         mig_profiles=("1g.23gb", "1g.47gb", "2g.47gb", "3g.93gb", "7g.186gb"),
         mig_profiles_off_gke=("4g.93gb",),
         arm64=True,
@@ -295,6 +299,7 @@ CHIPS = (
         gke_label="nvidia-gb300",
         products=("NVIDIA-GB300",),
         images=(Image("-cu130", (2, 56, 0)),),
+        oldest_cuda=(12, 9),
         arm64=True,
         nvlink_hosts=18,
     ),

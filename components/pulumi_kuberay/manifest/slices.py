@@ -11,6 +11,7 @@ from .env import from_label
 from .objects import CLUSTER, GROUP, HOST_INDEX, REPLICA_INDEX, REPLICA_NAME, Json, dig
 
 MOST_SLICE_SERVICES = 512
+GPU_DOMAIN = "ray.io/gpu-domain"
 
 _MEGASCALE_PORT = "8081"
 _TPU_PROCESS_PORT = "8471"
@@ -82,7 +83,7 @@ class Slices:
         if self._tpu:
             env |= {"TPU_WORKER_ID": env["SLICE_HOST_INDEX"], "TPU_NAME": numbered}
         if self._needs_compute_domain:
-            env["RAY_OVERRIDE_LABELS"] = '{"ray.io/gpu-domain":"$(SLICE_NAME)"}'
+            env["RAY_OVERRIDE_LABELS"] = f'{{"{GPU_DOMAIN}":"$(SLICE_NAME)"}}'
         return env | self._peer_env() | self._multislice_env()
 
     def _peer_env(self) -> dict[str, str]:

@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator
 
-from ...faults import Fault
+from ...accelerators import image_problem
+from ...faults import NO_VALUE, Fault
 from ...quantity import GIBIBYTE, parse_quantity
+from ...spec import CustomAccelerator
 from ...spec.values import UNKNOWN
 from ...versions import dotted, image_versions, parse_version
-from ..objects import dig
+from ..env import env_source
+from ..objects import Section, dig
+from ..slices import GPU_DOMAIN, Slices
 from .subject import Subject
 
 _SMALLEST_HEAD = {"memory": (2 * GIBIBYTE, "2Gi"), "cpu": (0.5, "500m")}
@@ -19,6 +23,10 @@ def check(subject: Subject) -> Iterator[Fault]:
     yield from _exposure(subject)
     yield from _slices_from_zero(subject)
     for group in subject.groups:
+        # An imported cluster runs on its image already, and derives no variables.
+        if subject.spec.defaults and (slices := subject.slices(group)):
+            yield from _image(subject, group, slices)
+            yield from _slice_env(subject, group, slices)
         name = dig(group.template, "metadata", "labels", key := "app.kubernetes.io/name")
         if "google.com/tpu" in group.limits and name not in (None, "kuberay"):
             path = subject.path(group, f"pod_labels.{key}", key)
@@ -54,6 +62,28 @@ def _versions(subject: Subject) -> Iterator[Fault]:
         yield Fault(
             subject.path(section, "image", "image"), image, problem, "use the same one in every image"
         )
+
+
+def _image(subject: Subject, group: Section, slices: Slices) -> Iterator[Fault]:
+    accelerator, image = slices.group.accelerator, group.container.get("image", "")
+    if accelerator is None or isinstance(accelerator, CustomAccelerator):
+        return
+    if problem := image_problem(accelerator.model, image):
+        yield Fault(subject.path(group, "image", "image"), image, *problem)
+
+
+def _slice_env(subject: Subject, group: Section, slices: Slices) -> Iterator[Fault]:
+    env = group.env
+    for name, value in slices.env().items():
+        if name not in env or env[name] == {"name": name, **env_source(value)}:
+            continue
+        given = env[name].get("value", NO_VALUE)
+        problem, fix = "overrides what is derived for each host of a slice", "remove it if unintended"
+        if name == "RAY_OVERRIDE_LABELS":
+            if GPU_DOMAIN in str(given):
+                continue
+            problem, fix = f"drops the slice's label {GPU_DOMAIN}", "use ray_labels"
+        yield Fault(subject.path(group, f"env.{name}", name), given, problem, fix)
 
 
 def _slices_from_zero(subject: Subject) -> Iterator[Fault]:
