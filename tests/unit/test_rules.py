@@ -30,6 +30,17 @@ def ray(**container):
 
 MISTAKES = [
     # Keys and values
+    (
+        one(ray_start_params={"object-store-memory": "2Gi"}),
+        f"{G}.ray_start_params.object-store-memory",
+        "digits",
+    ),
+    (
+        one(ray_resources={"object_store_memory": 100}),
+        f"{G}.ray_resources.object_store_memory",
+        "refused by Ray",
+    ),
+    *((config(ray_version=f"2.61.0-{end}"), "ray_version", 'write "2.61.0"') for end in ("gpu", "py312")),
     (config({"name": "G"}, {"name": "g"}), f"{G}.name", "only in case"),
     *((config({"name": name}), f"worker_groups[{name}].name", "each dot") for name in ("a..b", "a.-b")),
     (one(volume_mounts=[{"name": "shared-mem", "mountPath": "/dev/shm"}]), f"{G}.volume_mounts", "no volume"),
@@ -274,6 +285,7 @@ def test_a_mistake_is_refused_once_with_its_path_and_fix(data, path, words):
 
 
 DOUBTS = [
+    (one(ray_resources={"gpu": 1}), f"{G}.ray_resources.gpu", "write GPU"),
     (
         one(GKE, accelerator=H100, image="rayproject/ray:2.61.0"),
         f"{G}.image",

@@ -95,6 +95,9 @@ class ClusterSpec(PodDefaults):
     def _fits_a_tag(cls, version: str | None) -> str | None:
         if version is not None and not re.fullmatch(r"\d+\.\d+\.\d+[\w.-]*|nightly[\w.-]*", version):
             refuse(version, "is not a version of Ray", 'write all three parts, as in "2.61.0"')
+        if version and (suffix := re.search(r"-(py3\d+|[cgt]pu|cu\d+|aarch64)\b", version)):
+            fix = f'write "{version[: suffix.start()]}"; python_version and the accelerator choose the rest'
+            refuse(version, "is an image's tag, not a version", fix)
         return version
 
     @field_validator("python_version")

@@ -10,6 +10,7 @@ from ...spec.values import UNKNOWN
 from ...versions import dotted, image_versions, parse_version
 from ..env import env_source
 from ..objects import Section, dig
+from ..params import RESOURCE_FLAGS, declared_resources
 from ..slices import GPU_DOMAIN, Slices
 from .subject import Subject
 
@@ -21,6 +22,7 @@ def check(subject: Subject) -> Iterator[Fault]:
     yield from _head_size(subject)
     yield from _versions(subject)
     yield from _exposure(subject)
+    yield from _resource_names(subject)
     yield from _slices_from_zero(subject)
     for group in subject.groups:
         # An imported cluster runs on its image already, and derives no variables.
@@ -97,6 +99,15 @@ def _slices_from_zero(subject: Subject) -> Iterator[Fault]:
                 problem += ", which slice_placement_group never makes"
             fix = "use 1 or more, or start jobs with a placement group that has a bundle for each host"
             yield Fault(subject.path(group, "min_replicas", "minReplicas"), 0, problem, fix)
+
+
+def _resource_names(subject: Subject) -> Iterator[Fault]:
+    built_in = {name.lower(): name for name in RESOURCE_FLAGS}
+    for section in subject.sections:
+        for name, amount in (declared_resources(section.params) or {}).items():
+            if (meant := built_in.get(name.lower(), name)) != name:
+                path = subject.path(section, f"ray_resources.{name}", "resources")
+                yield Fault(path, amount, f"is of a custom resource, not of Ray's {meant}", f"write {meant}")
 
 
 def _exposure(subject: Subject) -> Iterator[Fault]:

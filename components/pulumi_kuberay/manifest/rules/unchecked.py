@@ -10,7 +10,7 @@ from ...names import dns_label_problem, label_key_problem, label_value_problem
 from ...quantity import parse_quantity, quantity_problem
 from ...spec.values import UNKNOWN
 from ..objects import CLUSTER, GROUP, HOST_INDEX, NODE_TYPE, REPLICA_INDEX, REPLICA_NAME, Json, Section, dig
-from ..params import declared_resources
+from ..params import RESOURCE_FLAGS, declared_resources
 from ..stamps import is_stamp
 from .subject import Subject
 
@@ -193,6 +193,10 @@ def _ray_resources(subject: Subject, section: Section) -> Iterator[Fault]:
             subject.path(section, "", "resources"), section.params["resources"], "is not quoted JSON", fix
         )
     for name, amount in (resources or {}).items():
+        if name == "object_store_memory":
+            path = subject.path(section, f"ray_resources.{name}", "resources")
+            fix = "use ray_start_params.object-store-memory"
+            yield Fault(path, amount, "is refused by Ray as a custom resource", fix)
         if re.fullmatch(r"TPU-.+-head", name) and section.hosts > 1:
             problem = "would be on every host, but Ray gives it to host 0 of a slice alone"
             yield Fault(
@@ -201,9 +205,10 @@ def _ray_resources(subject: Subject, section: Section) -> Iterator[Fault]:
         if subject.autoscaled and not isinstance(amount, int):
             path = subject.path(section, f"ray_resources.{name}", "resources")
             yield Fault(path, amount, "is not a whole number, which the autoscaler needs", "round it")
-    for flag in ("num-cpus", "num-gpus", "memory"):
+    for flag in (*RESOURCE_FLAGS.values(), "object-store-memory"):
         value = section.params.get(flag, "0")
-        is_for_the_shell = "$" in value and not subject.autoscaled
+        autoscaler_reads_it = subject.autoscaled and flag in RESOURCE_FLAGS.values()
+        is_for_the_shell = "$" in value and not autoscaler_reads_it
         if not (value.isdecimal() or value == UNKNOWN or is_for_the_shell):
             path = subject.path(section, f"ray_start_params.{flag}", flag)
             yield Fault(path, value, "is not a whole number, which Ray needs", "write it in digits")
