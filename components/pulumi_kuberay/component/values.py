@@ -43,7 +43,7 @@ def as_outputs(spec: ClusterSpec, config: pulumi.Config) -> list[tuple[Deferred,
     found = [
         (
             each,
-            config.get_secret(each.value.config_secret)
+            _config_secret(config, each.value.config_secret)
             if isinstance(each.value, ConfigSecret)
             else each.value,
         )
@@ -52,6 +52,12 @@ def as_outputs(spec: ClusterSpec, config: pulumi.Config) -> list[tuple[Deferred,
     if missing := [missing_secret(each) for each, output in found if output is None]:
         raise SpecError(missing)
     return [(each, output) for each, output in found if output is not None]
+
+
+def _config_secret(config: pulumi.Config, key: str) -> pulumi.Output[str] | None:
+    """A `Config` puts its own namespace before any key, even one that has a namespace."""
+    namespace, _, name = key.rpartition(":")
+    return (pulumi.Config(namespace) if namespace else config).get_secret(name)
 
 
 async def resolve(
