@@ -1,3 +1,5 @@
+import json
+
 import pulumi
 import pytest
 
@@ -145,3 +147,15 @@ def test_none_in_python_leaves_a_key_out():
     group = WorkerGroup(name="g", accelerator=None, env={"A": {"config_secret": "k"}})
     spec = ClusterSpec(ray_version="2.61.0", workers=group, worker_groups=None, fault_tolerance=None)
     assert render(spec.model_copy(update={"queue": None}), "c").objects == render(spec, "c").objects
+
+
+def test_from_manifest_picks_a_cluster_from_a_file(tmp_path):
+    path = tmp_path / "clusters.yaml"
+    path.write_text("\n---\n".join(json.dumps(render(config(name=name), "c").cr) for name in "ab"))
+    with pytest.warns(UserWarning, match="RayCluster a is not imported"):
+        assert ClusterSpec.from_manifest(path, name="b").name == "b"
+
+
+def test_from_manifest_refuses_a_control_character():
+    with pytest.raises(SpecError, match=r"line 2: has the control character U\+001B"):
+        ClusterSpec.from_manifest("kind: RayCluster\n\x1b[0m")

@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, Self
 
 from pydantic import Field, ModelWrapValidatorHandler, ValidationInfo, field_validator, model_validator
@@ -133,17 +134,21 @@ class ClusterSpec(PodDefaults):
         return spec
 
     @classmethod
-    def from_manifest(cls, manifest: Mapping[str, Any] | Sequence[Mapping[str, Any]] | str) -> "ClusterSpec":
-        """The spec that renders a RayCluster: given as a mapping, among other objects, or as YAML text.
+    def from_manifest(
+        cls,
+        manifest: Mapping[str, Any] | Sequence[Mapping[str, Any]] | str | Path,
+        *,
+        name: str | None = None,
+    ) -> "ClusterSpec":
+        """The spec that renders a RayCluster: a mapping, a list of objects, YAML text or a `Path`.
 
-        What could not be carried over is reported through `warnings.warn`.
+        `name` picks one of several. What could not be carried over is reported through `warnings.warn`.
         """
-        # The only imports against the flow of data, hence late.
-        from ..files import parse_documents
+        # Against the flow of data, hence late.
         from ..manifest.importing import import_cluster
 
-        documents = parse_documents(manifest) if isinstance(manifest, str) else manifest
-        imported = import_cluster([documents] if isinstance(documents, Mapping) else documents)
+        documents = _documents(manifest) if isinstance(manifest, str | Path) else manifest
+        imported = import_cluster([documents] if isinstance(documents, Mapping) else documents, name=name)
         for note in imported.notes:
             warnings.warn(str(note), stacklevel=2)
         return imported.spec
@@ -191,3 +196,17 @@ class ClusterSpec(PodDefaults):
             hosts=group.num_of_hosts,
             autoscaled=bool(self.autoscaler),
         )
+
+
+def _documents(source: str | Path) -> list[object]:
+    # Late, since only an import needs them and `files` builds on this package.
+    from yaml.reader import Reader
+
+    from ..files import parse_documents, read_documents, text
+
+    if isinstance(source, Path):
+        return read_documents(str(source.absolute()))
+    if control := Reader.NON_PRINTABLE.search(source):
+        line = source.count("\n", 0, control.start()) + 1
+        text.refuse(line, f"has the control character U+{ord(control[0]):04X}", "remove it")
+    return parse_documents(source)
