@@ -70,8 +70,9 @@ def _value(schema: Schema) -> str:
             return f"`{word}`"
         case {"anyOf": choices}:
             kinds = [_value(choice) for choice in choices if choice.get("type") != "null"]
-            # Wherever text is taken, a whole number is too.
-            return ", ".join(kind for kind in kinds if kind != _TYPES["integer"] or "text" not in kinds)
+            # Wherever any text is taken, a whole number is too.
+            any_text = {"type": "string"} in choices
+            return ", ".join(kind for kind in kinds if kind != _TYPES["integer"] or not any_text)
         case {"enum": words}:
             return ", ".join(f"`{word}`" for word in words)
         case {"type": "array"}:

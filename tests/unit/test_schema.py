@@ -98,3 +98,8 @@ def test_the_generated_docs_are_current():
     generated = runpy.run_path(str(ROOT / "scripts/generate_docs.py"))["generate"]()
     stale = [path.name for path, text in generated.items() if path.read_text(encoding="utf-8") != text]
     assert not stale, "run scripts/generate_docs.py"
+
+
+def test_the_reference_shows_max_unavailable_as_a_number_too():
+    page = (ROOT / "docs/configuration.md").read_text(encoding="utf-8")
+    assert page.count("| `max_unavailable` | whole number, text |") == 2

@@ -170,7 +170,8 @@ def _read_allow(value: object) -> str | tuple[str, ...]:
     return str(value)
 
 
-MaxUnavailable = Annotated[int | str, PlainValidator(_read_max_unavailable, json_schema_input_type=int | str)]
+_Slices = int | Annotated[str, Field(pattern=r"^[1-9]\d*%?$")]
+MaxUnavailable = Annotated[int | str, PlainValidator(_read_max_unavailable, json_schema_input_type=_Slices)]
 _Allow = Literal["workers", "all", "none"] | Sequence[str]
 
 
