@@ -8,9 +8,12 @@ def test_gpus(kuberay):
 import asyncio
 import json
 import runpy
-from collections.abc import Callable, Mapping
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import pulumi
@@ -60,11 +63,22 @@ class KubeRayMocks(pulumi.runtime.Mocks):
         if args.typ == "pulumi:index:Stash":
             return args.name, {**args.inputs, "output": args.inputs.get("input")}
         if args.typ == CR_TYPE:
-            metadata = {"namespace": "default", "uid": f"{args.name}-uid", **args.inputs["metadata"]}
-            return args.name, {**args.inputs, "metadata": metadata}
+            filled = {"namespace": self._namespace(args.provider), "uid": f"{args.name}-uid"}
+            return args.name, {**args.inputs, "metadata": filled | args.inputs["metadata"]}
+        identifier: str | None = args.name
+        state = dict(args.inputs)
         if self.fallback and not args.typ.startswith("kuberay:"):
-            return self.fallback.new_resource(args)
-        return args.name, dict(args.inputs)
+            identifier, state = self.fallback.new_resource(args)
+        if args.typ.startswith("kubernetes:") and isinstance(metadata := state.get("metadata") or {}, dict):
+            state = {**state, "metadata": {"name": args.name} | metadata}  # The provider's auto-naming.
+        return identifier, state
+
+    def _namespace(self, provider: str | None) -> str:
+        """Where a provider, given by its reference, puts an object that names no namespace."""
+        for args in self.resources:
+            if args.typ == "pulumi:providers:kubernetes" and f"{args.typ}::{args.name}::" in (provider or ""):
+                return args.inputs.get("namespace") or "default"
+        return pulumi.runtime.get_config("kubernetes:namespace") or "default"
 
     def call(self, args: MockCallArgs) -> Any:
         return self.fallback.call(args) if self.fallback else {}
@@ -92,13 +106,11 @@ class KubeRayMocks(pulumi.runtime.Mocks):
         def full(key: str) -> str:
             return key if ":" in key else f"{project}:{key}"
 
+        # Before the mocks are set: a failure between that and the program would hang the next run.
+        texts = {full(key): _text(key, value) for key, value in {**(config or {}), **(secrets or {})}.items()}
+
         async def main() -> Any:
             pulumi.runtime.set_mocks(self, project=project, stack=stack, preview=preview)
-            values = {**(config or {}), **(secrets or {})}
-            texts = {
-                full(key): value if isinstance(value, str) else json.dumps(value)
-                for key, value in values.items()
-            }
             pulumi.runtime.set_all_config(texts, [full(key) for key in secrets or ()])
             results: list[pulumi.Output[Any]] = []
 
@@ -112,7 +124,8 @@ class KubeRayMocks(pulumi.runtime.Mocks):
             return await results[0].future() if results else None
 
         self.resources.clear()
-        return asyncio.run(main())
+        with nullcontext() if callable(program) else _importing_from(Path(program).absolute().parent):
+            return asyncio.run(main())
 
 
 def rendered(spec: ClusterSpec | Mapping[str, Any], name: str = "ray") -> RenderedCluster:
@@ -125,6 +138,36 @@ def plan(
 ) -> Plan:
     """What an update from one spec to another does, if the first runs as declared."""
     return plan_between(render(old, name), render(new, name), {})
+
+
+def _text(key: str, value: object) -> str:
+    try:
+        return value if isinstance(value, str) else json.dumps(value)
+    except TypeError as error:
+        fix = "give text, numbers, lists and dicts, as a stack file holds them"
+        raise TypeError(f"config[{key!r}]: {error}; {fix}") from None
+
+
+@contextmanager
+def _importing_from(folder: Path) -> Iterator[None]:
+    """Lets a program import its siblings, and then forgets them, since the next run must run them again."""
+    loaded = set(sys.modules)
+    sys.path.insert(0, str(folder))
+    try:
+        yield
+    finally:
+        new = sys.modules.keys() - loaded
+        siblings = {name for name in new if _lies_in(folder, sys.modules[name])}
+        for name in new:
+            if name.partition(".")[0] in siblings:
+                del sys.modules[name]
+        sys.path.remove(str(folder))
+
+
+def _lies_in(folder: Path, module: object) -> bool:
+    attributes = getattr(module, "__dict__", {})
+    places = attributes.get("__path__") or [attributes.get("__file__")]
+    return any(place and Path(place).parent == folder for place in places)
 
 
 def _with_integers(value: Any) -> Any:

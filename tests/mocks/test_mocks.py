@@ -1,0 +1,47 @@
+"""`KubeRayMocks` itself."""
+
+import sys
+
+import pulumi
+import pulumi_kubernetes as k8s
+import pytest
+
+from pulumi_kuberay import ClusterSpec, RayCluster
+from tests.unit.configs import one
+
+
+def test_config_that_no_stack_file_holds_is_refused_and_the_next_run_works(kuberay):
+    with pytest.raises(TypeError, match=r"config\['cluster'\]: .*ClusterSpec.*; give text"):
+        kuberay.run(lambda: None, config={"cluster": ClusterSpec(**one())})
+    assert kuberay.run(lambda: RayCluster("main", one()).name) == "train"
+
+
+def test_each_program_imports_its_own_siblings(kuberay, tmp_path):
+    path = list(sys.path)
+    for name in ("first", "second"):
+        (folder := tmp_path / name).mkdir()
+        (folder / "settings.py").write_text(f"SPEC = {one({'name': name})}")
+        (folder / "__main__.py").write_text(
+            "import pulumi_kuberay, settings\npulumi_kuberay.RayCluster('main', settings.SPEC)"
+        )
+        kuberay.run(folder / "__main__.py")
+        assert kuberay.cluster().manifest["metadata"]["name"] == name
+    assert sys.path == path
+
+
+def test_a_kubernetes_object_is_named_after_its_resource(kuberay):
+    def program():
+        return RayCluster("main", one({"namespace": k8s.core.v1.Namespace("t").metadata.name})).namespace
+
+    assert kuberay.run(program) == "t"
+
+
+def test_the_namespace_is_the_providers(kuberay):
+    def program(**settings):
+        provider = k8s.Provider("mine", **settings) if settings else None
+        return RayCluster("main", one(), pulumi.ResourceOptions(provider=provider)).gcs_address
+
+    config = {"kubernetes:namespace": "ambient"}
+    assert ".ambient.svc" in kuberay.run(program, config=config)
+    assert ".ml.svc" in kuberay.run(lambda: program(namespace="ml"), config=config)
+    assert ".default.svc" in kuberay.run(lambda: program(context="c"), config=config)
