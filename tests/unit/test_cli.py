@@ -69,6 +69,59 @@ def test_diff_sees_that_a_config_secret_changed(cli):
     assert "env.T: changed" in cli("diff", stack("v1:a"), stack("v1:b"))[1]
 
 
+@pytest.mark.parametrize(("key", "stored"), [("hf:token", "hf:token"), ("p:t", "p:t"), ("p:t", "t")])
+def test_a_config_secret_may_name_its_namespace(cli, key, stored):
+    def stack(others):
+        return {"config": {"p:cluster": one(env={"T": {"config_secret": key}}), **others}}
+
+    old, new = (stack({stored: {"secure": ciphertext}}) for ciphertext in ("v1:a", "v1:b"))
+    assert cli("validate", old)[2] == ""
+    assert "is not set" in cli("validate", stack({"p:token": "x", "hf:t": "x"}))[2]
+    assert "env.T: changed" in cli("diff", old, new)[1]
+
+
+@pytest.fixture
+def unnamed(tmp_path):
+    """Saves a stack file whose cluster has no `name`, unless one is given."""
+
+    def save(file, **keys):
+        (path := tmp_path / file).write_text(
+            json.dumps({"config": {"p:cluster": {"ray_version": "2.61.0"} | keys}})
+        )
+        return path
+
+    return save
+
+
+@pytest.mark.parametrize("files", [("old.yaml", "Pulumi.prod.yaml"), ("Pulumi.prod.yaml", "new.yaml")])
+def test_writing_out_the_stacks_name_is_no_rename(cli, unnamed, files):
+    without, named = unnamed(files[0]), unnamed(files[1], name="prod")
+    assert cli("diff", without, named)[1] == cli("diff", named, without)[1] == "prod: no change\n"
+
+
+def test_a_namespace_that_one_side_leaves_to_the_provider_may_be_the_same(cli):
+    assert "may be replaced" in cli("diff", one(), one({"namespace": "default"}))[1]
+    assert "may be replaced" in cli("diff", one({"namespace": "ml"}), one())[1]
+    assert "is replaced" in cli("diff", one({"namespace": "a"}), one({"namespace": "b"}))[1]
+
+
+def test_the_providers_namespace_is_not_one_to_create(cli):
+    stack = {"config": {"p:cluster": one({"create_namespace": True}), "kubernetes:namespace": "ml"}}
+    status, _, err = cli("validate", stack)
+    assert (status, "has no namespace to make" in err) == (1, True)
+
+
+def test_a_guessed_name_is_pointed_out_where_it_matters(cli, unnamed):
+    assert "name: is not set, so prod is assumed" in cli("render", unnamed("Pulumi.prod.yaml"))[2]
+    assert cli("validate", unnamed("Pulumi.prod.yaml"))[2] == ""
+    assert '"prod_eu" is the stack\'s name' in cli("validate", unnamed("Pulumi.prod_eu.yaml"))[2]
+
+
+def test_an_empty_file_name_is_a_message(cli):
+    status, _, err = cli("import", "")
+    assert (status, err.startswith('error: "": ')) == (1, True)
+
+
 def test_what_render_prints_imports_again(cli):
     manifest = yaml.safe_load(cli("render", one(replicas=2))[1])
     imported = yaml.safe_load(cli("import", manifest)[1])

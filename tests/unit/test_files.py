@@ -76,7 +76,7 @@ def test_what_surrounds_the_cluster(save):
     others = "  kubernetes:namespace: ml\n  kuberay:token: {secure: v1:abc}\n  port: 80\n  aws:region: x\n"
     stack = read_stack(save(CLEAN + others.replace("v1:abc", "'v1:abc'"), "Pulumi.eu.prod.yaml"))
     assert (stack.default_name, stack.namespace) == ("eu.prod", "ml")
-    assert stack.config == {"token": "v1:abc", "port": "80"}
+    assert stack.config == {"token": "v1:abc", "port": "80", "aws:region": "x", "kubernetes:namespace": "ml"}
 
 
 def test_a_bare_mapping_has_no_surroundings(save):

@@ -4,19 +4,17 @@ import json
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from .. import files
 from ..accelerators import catalog_table
 from ..faults import NO_VALUE, Fault, KubeRayError, SpecError
-from ..manifest import Rendered, render
-from ..manifest.render import secret_ref
-from ..manifest.stamps import digest
+from ..manifest import Rendered
 from ..plan import Policy, describe, plan_between
-from ..spec import SecretRef
-from ..spec.deferred import Deferred, missing_secret
+from .loading import as_one_stack, guessed_name, render_stack
 
 if TYPE_CHECKING:
     from ..live.inspecting import Inspector
@@ -26,10 +24,12 @@ _CLEAR_SCREEN = "\x1b[H\x1b[2J"
 
 def render_file(args: Namespace) -> int:
     """Print every Kubernetes object, as a YAML stream."""
-    rendered, secrets = _load(args.file, args.key)
+    with _reading(args.file):
+        file = files.read_stack(args.file, args.key)
+        rendered, secrets = render_stack(file)
     problem = "is rendered as a reference to a Secret that only `pulumi up` makes"
     left_out = [Fault(each.path, NO_VALUE, problem, "use {secret, key} for plain YAML") for each in secrets]
-    _warn([*rendered.warnings, *left_out], args.file)
+    _warn([*rendered.warnings, *guessed_name(file), *left_out], args.file)
     print(files.dump_all(rendered.objects), end="")
     return 0
 
@@ -39,7 +39,7 @@ def validate(args: Namespace) -> int:
     status = 0
     for source in args.files:
         try:
-            _warn(_load(source, args.key)[0].warnings, source)
+            _warn(_render(_read(source, args.key), source).warnings, source)
             print(f"{_name(source)}: ok")
         except SpecError as error:
             report(error)
@@ -49,9 +49,8 @@ def validate(args: Namespace) -> int:
 
 def diff(args: Namespace) -> int:
     """Print the plan from one file to another. It fails if update.allow forbids it."""
-    old, _ = _load(args.old, args.key)
-    # Two versions of one stack are often saved under other names, which is no rename of the cluster.
-    new, _ = _load(args.new, args.key, default_name=None if old.spec.name else old.cr["metadata"]["name"])
+    before, after = as_one_stack(_read(args.old, args.key), _read(args.new, args.key))
+    old, new = _render(before, args.old), _render(after, args.new)
     plan = plan_between(old, new, os.environ)
     _warn([*new.warnings, *plan.warnings], args.new)
     print(json.dumps(plan.to_json(), indent=2) if args.json else describe(plan))
@@ -64,15 +63,13 @@ def import_manifest(args: Namespace) -> int:
     """Print a stack file for a RayCluster manifest, or for a live RayCluster."""
     from ..manifest.importing import import_cluster
 
-    source = args.file or "/".join(filter(None, reversed(args.live)))
-    try:
+    source = "/".join(filter(None, reversed(args.live))) if args.live else args.file
+    with _reading(source):
         imported = (
             _inspector(args, *args.live).imported()
             if args.live
             else import_cluster(files.read_documents(args.file), name=args.name)
         )
-    except SpecError as error:
-        raise _in_file(error, source) from None
     _warn(imported.notes, source)
     print(files.dump({"config": {args.key: imported.config}}), end="")
     return 0
@@ -114,29 +111,14 @@ def _warn(warnings: Iterable[object], source: str) -> None:
         print(f"warning: {_name(source)}: {warning}", file=sys.stderr)
 
 
-def _load(source: str, key: str, default_name: str | None = None) -> tuple[Rendered, list[Deferred]]:
-    """Render a file. Also returns its config secrets, whose values only Pulumi can decrypt."""
-    secrets: list[Deferred] = []
-    try:
-        stack = files.read_stack(source, key)
-        name = default_name or stack.default_name
+def _read(source: str, key: str) -> files.StackFile:
+    with _reading(source):
+        return files.read_stack(source, key)
 
-        def supply(deferred: Deferred) -> SecretRef:
-            secrets.append(deferred)
-            ciphertext = (stack.config or {}).get(config_key := deferred.value.config_secret)
-            return secret_ref(str(stack.cluster.get("name") or name), digest([config_key, ciphertext]))
 
-        cluster = ({"namespace": stack.namespace} if stack.namespace else {}) | dict(stack.cluster)
-        rendered = render(cluster, name, supply)
-    except SpecError as error:
-        raise _in_file(error, source) from None
-    # Only a warning: an environment or the command line may supply what the file does not.
-    unset = [
-        missing_secret(s)
-        for s in secrets
-        if stack.config is not None and s.value.config_secret not in stack.config
-    ]
-    return replace(rendered, warnings=[*rendered.warnings, *unset]), secrets
+def _render(file: files.StackFile, source: str) -> Rendered:
+    with _reading(source):
+        return render_stack(file)[0]
 
 
 def _inspector(args: Namespace, name: str, namespace: str | None) -> "Inspector":
@@ -145,11 +127,17 @@ def _inspector(args: Namespace, name: str, namespace: str | None) -> "Inspector"
     return Inspector(name, namespace, args.kubeconfig, args.context)
 
 
-def _in_file(error: SpecError, source: str) -> SpecError:
-    return SpecError(
-        replace(fault, path=": ".join(filter(None, (_name(source), fault.path)))) for fault in error.faults
-    )
+@contextmanager
+def _reading(source: str) -> Iterator[None]:
+    """Puts the file's name before the path of each fault."""
+    try:
+        yield
+    except SpecError as error:
+        raise SpecError(
+            replace(fault, path=": ".join(filter(None, (_name(source), fault.path))))
+            for fault in error.faults
+        ) from None
 
 
 def _name(source: str) -> str:
-    return "<stdin>" if source == "-" else source
+    return "<stdin>" if source == "-" else source or '""'

@@ -23,12 +23,27 @@ class StackFile:
     """A cluster's mapping, not yet validated, and what the file around it says."""
 
     cluster: Mapping[str, object]
-    default_name: str = _DEFAULT_NAME
-    """What the cluster is called if it has no `name`: the stack's name, where the file's name gives it."""
+    stack: str | None = None
+    """The stack's name, where the file's name gives it."""
     namespace: str | None = None
     """The value of `kubernetes:namespace`."""
     config: Mapping[str, str] | None = None
-    """The project's other keys, as text or ciphertext. None for a bare mapping."""
+    """Other keys, as text or ciphertext: the project's bare, the rest in full. None for a bare mapping."""
+    project: str = ""
+    """Empty where the cluster's key does not name it."""
+
+    @property
+    def default_name(self) -> str:
+        """What the cluster is called if it has no `name`."""
+        return self.stack or _DEFAULT_NAME
+
+    def config_key(self, key: str) -> str:
+        """A key as `config` spells it, so that `PROJECT:KEY` and `KEY` are one."""
+        owner, name = _split(key)
+        full = f"{owner}:{name}"
+        # A project that the file does not name could be any.
+        is_own = owner in ("", self.project) or not (self.project or full in (self.config or ()))
+        return name if is_own else full
 
 
 def read_stack(source: str, key: str = "cluster") -> StackFile:
@@ -38,26 +53,33 @@ def read_stack(source: str, key: str = "cluster") -> StackFile:
         refuse(None, "the file is empty", "give a stack file, or the `cluster` mapping")
     if stray := next((name for name in root.entries if ":" in name or name == "cluster"), None):
         refuse(None, f"{stray} is at the top of the file", "indent it under `config:`")
+    named = _STACK_FILE.fullmatch(Path(source).name)
+    stack = named[1] if named else None
     # Beside a cluster's keys, `environment` is a slip for `env`, which the models will point out.
     if not _PULUMI_KEYS & root.entries.keys() and root.entries.keys() != {"environment"}:
-        return StackFile(cluster_of(root))
+        return StackFile(cluster_of(root), stack)
 
     config = config_of(root)
     project, name = found = _find(config, key)
-    stack = _STACK_FILE.fullmatch(Path(source).name)
     namespace = config.get(("kubernetes", "namespace"))
     if namespace and ciphertext(namespace):
         refuse(namespace.line, "kubernetes:namespace is encrypted", "set it without --secret")
-    others = {
+    own = {
         other: _as_text(node)
         for (owner, other), node in config.items()
         if other != name and (owner in (project, "") or (not project and owner != "kubernetes"))
     }
+    foreign = {
+        f"{owner}:{other}": _as_text(node)
+        for (owner, other), node in config.items()
+        if owner not in (project, "")
+    }
     return StackFile(
         cluster=cluster_of(config[found]),
-        default_name=stack[1] if stack else _DEFAULT_NAME,
+        stack=stack,
         namespace=(namespace and _as_text(namespace)) or None,
-        config=others,
+        config=own | foreign,
+        project=project,
     )
 
 

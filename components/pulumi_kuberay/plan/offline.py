@@ -14,9 +14,8 @@ from .whole import Outage, replacement
 
 def plan_between(old: Rendered, new: Rendered, environ: Mapping[str, str]) -> Plan:
     policy = Policy.of(new.spec, environ)
-    return make_plan(
-        Observed.assumed(old.cr), new.cr, policy, previous=old.cr, replaced=moved(old.cr, new.cr)
-    )
+    replaced = _moved_offline(old.cr, new.cr)
+    return make_plan(Observed.assumed(old.cr), new.cr, policy, previous=old.cr, replaced=replaced)
 
 
 def moved(old: Json, new: Json) -> Outage | None:
@@ -28,3 +27,11 @@ def moved(old: Json, new: Json) -> Outage | None:
         if was != now:
             return replacement(f"its {key} changes from {was or 'the default'} to {now or 'the default'}")
     return None
+
+
+def _moved_offline(old: Json, new: Json) -> Outage | None:
+    """A namespace that is left to the provider may be the very one that the other side names."""
+    was, now = old["metadata"].get("namespace"), new["metadata"].get("namespace")
+    if old["metadata"]["name"] == new["metadata"]["name"] and (was is None) != (now is None):
+        return replacement(f"the provider's namespace may not be {was or now}", certain=False)
+    return moved(old, new)

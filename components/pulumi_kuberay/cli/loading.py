@@ -1,0 +1,59 @@
+"""Renders a stack file as the program would, with stand-ins for what only Pulumi knows."""
+
+from dataclasses import replace
+
+from ..faults import NO_VALUE, Fault, SpecError
+from ..files import StackFile
+from ..manifest import Rendered, render
+from ..manifest.render import secret_ref
+from ..manifest.stamps import digest
+from ..spec import SecretRef
+from ..spec.deferred import Deferred, missing_secret
+
+
+def render_stack(file: StackFile) -> tuple[Rendered, list[Deferred]]:
+    """Also returns the config secrets, whose values only Pulumi can decrypt."""
+    secrets: list[Deferred] = []
+
+    def supply(deferred: Deferred) -> SecretRef:
+        secrets.append(deferred)
+        key = file.config_key(deferred.value.config_secret)
+        name = str(file.cluster.get("name") or file.default_name)
+        return secret_ref(name, digest([key, (file.config or {}).get(key)]))
+
+    inherited = {"namespace": file.namespace} if file.cluster.get("namespace") is None else {}
+    try:
+        rendered = render({**file.cluster, **inherited}, file.default_name, supply)
+        if inherited and rendered.spec.create_namespace:
+            render(file.cluster, file.default_name)  # The program refuses to make the provider's namespace.
+    except SpecError as error:
+        raise SpecError(_with_origin(fault, file) for fault in error.faults) from None
+    # Only a warning: an environment or the command line may supply what the file does not.
+    unset = [
+        missing_secret(each)
+        for each in secrets
+        if file.config is not None and file.config_key(each.value.config_secret) not in file.config
+    ]
+    return replace(rendered, warnings=[*rendered.warnings, *unset]), secrets
+
+
+def as_one_stack(old: StackFile, new: StackFile) -> tuple[StackFile, StackFile]:
+    """Two versions of a stack are often saved under other file names, which is no rename of the cluster."""
+    unnamed_first = sorted((old, new), key=lambda file: bool(file.cluster.get("name")))
+    stack = next((file.stack for file in unnamed_first if file.stack), None)
+    return replace(old, stack=stack), replace(new, stack=stack)
+
+
+def guessed_name(file: StackFile) -> list[Fault]:
+    """A warning if the file has no `name`: the program then takes its resource's, which no file shows."""
+    if file.cluster.get("name"):
+        return []
+    problem = f"is not set, so {file.default_name} is assumed"
+    return [Fault("name", NO_VALUE, problem, "set it to the RayCluster's name before you apply this")]
+
+
+def _with_origin(fault: Fault, file: StackFile) -> Fault:
+    if fault.path != "name" or "name" in file.cluster or fault.value != file.stack:
+        return fault
+    problem = f"is the stack's name, from the file's name, and {fault.problem}"
+    return replace(fault, problem=problem, fix=f"add `name`, and {fault.fix}")
