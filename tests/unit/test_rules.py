@@ -113,7 +113,7 @@ MISTAKES = [
     (raw_group(minReplicas=3), f"{RAW_G}.minReplicas", "above maxReplicas"),
     (raw_group(replicas=3), f"{RAW_G}.replicas", "clamps"),
     (raw_group(numOfHosts=0), f"{RAW_G}.numOfHosts", "no pods"),
-    (one(env={"BIG": "x" * 1_600_000}), "worker_groups", "above the API server's limit"),
+    (one(env={"BIG": "x" * 1_600_000}), G, "above the API server's limit"),
     # Names
     (config(name="1st"), "name", "start it with a letter"),
     (config(name="a.b"), "name", "DNS label"),

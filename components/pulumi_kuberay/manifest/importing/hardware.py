@@ -2,25 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 
-from ...accelerators import recognise
 from ...accelerators.recognition import count_chips
 from ...spec import ClusterSpec
 from ..objects import Json, Section, dig, present
-from ..params import declared_resources
+from ..rules.accelerator import accelerator_of
 from ..slices import MOST_SLICE_SERVICES
 from .drafts import UNNAMED, is_valid, sketch, slices_of, spec_of
 
 
 def with_accelerator(cluster: Json, group: Json, section: Section) -> tuple[Json, Json]:
     """The cluster's keys and the group, with the platform and the accelerator if those change no pod."""
-    required = ("affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
-    terms = dig(section.pod, *required, "nodeSelectorTerms") or []
-    # Terms are alternatives, so only a single one says what the node is.
-    expressions = terms[0].get("matchExpressions", ()) if len(terms) == 1 else ()
-    ray_resources = [*(declared_resources(section.params) or ()), *section.spec.get("resources", ())]
-    found = recognise(
-        section.limits, section.pod.get("nodeSelector", {}), expressions, ray_resources, section.hosts
-    )
+    found = accelerator_of(section, section.limits)
     if found is None:
         return cluster, group
     accelerator, platform = found

@@ -7,7 +7,7 @@ from ...faults import Fault
 from ...spec import ClusterSpec
 from ..fields import FieldCheck, type_at
 from ..objects import Json
-from . import advice, gated, operator, queue, unchecked
+from . import accelerator, advice, gated, operator, queue, size, unchecked
 from .subject import Subject
 
 
@@ -24,6 +24,8 @@ def _faults(subject: Subject, has_errors: bool) -> Iterator[Fault]:
         whole.read(subject.cr["spec"], type_at(), "spec")
         yield from whole.faults
     yield from operator.check(subject)
+    yield from size.check(subject)
+    yield from accelerator.check(subject)
     yield from gated.check(subject)
     yield from queue.check(subject)
     # An imported cluster runs already, however odd it is, and must be able to stay as it is.

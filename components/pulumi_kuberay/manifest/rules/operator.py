@@ -1,6 +1,5 @@
 """What the operator rejects, with one event and no status, after the API server has accepted the write."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator
 
@@ -12,8 +11,6 @@ from ...versions import dotted
 from ..objects import AUTOSCALER_V2, Section, annotations_of, dig, is_fault_tolerant
 from .subject import Subject
 
-LARGEST_OBJECT = 1536 * 1024
-_LARGEST_ANNOTATIONS = 256 * 1024
 _MANAGERS = ("ray.io/kuberay-operator", "kueue.x-k8s.io/multikueue")
 _NEEDS_V2 = "write autoscaler: {version: v2}, or remove it"
 
@@ -32,15 +29,6 @@ def check(subject: Subject) -> Iterator[Fault]:
 def _object(subject: Subject) -> Iterator[Fault]:
     cr, spec = subject.cr, subject.cr["spec"]
     yield from check_cluster_name(subject.name)
-    if (size := len(json.dumps(cr, separators=(",", ":")))) > LARGEST_OBJECT:
-        problem = f"render to {size} bytes, above the API server's limit of {LARGEST_OBJECT}"
-        yield Fault(
-            "worker_groups", NO_VALUE, problem, "use fewer groups, or move large values to a ConfigMap"
-        )
-    if sum(len(key) + len(value) for key, value in annotations_of(cr).items()) > _LARGEST_ANNOTATIONS:
-        yield Fault(
-            "annotations", NO_VALUE, "exceed Kubernetes' limit of 256 KiB", "move them to a ConfigMap"
-        )
     if spec.get("managedBy", _MANAGERS[0]) not in _MANAGERS:
         yield Fault(
             "raw_spec.managedBy", spec["managedBy"], "is no known manager", f"use {' or '.join(_MANAGERS)}"
@@ -87,18 +75,19 @@ def _section(subject: Subject, section: Section) -> Iterator[Fault]:
 
 
 def _group(subject: Subject, group: Section) -> Iterator[Fault]:
-    def fault(key: str, field: str, problem: str, fix: str) -> Fault:
-        return Fault(subject.path(group, key, field), group.spec.get(field), problem, fix)
+    def fault(key: str, field: str, problem: str, fix: str, *, warning: bool = False) -> Fault:
+        return Fault(subject.path(group, key, field), group.spec.get(field), problem, fix, warning)
 
+    # Two of these rules came with KubeRay 1.6, so a cluster imported from an older one may run without them.
+    tolerated = subject.release < (1, 6, 0) and not subject.spec.defaults
     for bad in check_group_name(group.name):
         yield fault("name", "groupName", bad.problem, bad.fix)
     for field in ("replicas", "minReplicas", "maxReplicas", "idleTimeoutSeconds"):
         if _is_negative(group.spec.get(field)):
             yield fault(field, field, "is negative", "use 0 or more")
     if group.minimum > group.maximum:
-        yield fault(
-            "min_replicas", "minReplicas", f"is above maxReplicas ({group.maximum})", "swap or change them"
-        )
+        problem = f"is above maxReplicas ({group.maximum})"
+        yield fault("min_replicas", "minReplicas", problem, "swap or change them", warning=tolerated)
     if group.hosts < 1:
         yield fault("num_of_hosts", "numOfHosts", "gives no pods", "use 1 or more, and replicas: 0 for none")
     if group.spec.get("suspend") and subject.autoscaled:
@@ -108,7 +97,9 @@ def _group(subject: Subject, group: Section) -> Iterator[Fault]:
             "", "suspend", "needs the RayJobDeletionPolicy gate, off before 1.6", "set replicas: 0 instead"
         )
     if "idleTimeoutSeconds" in group.spec and subject.autoscaler_version != "v2":
-        yield fault("idle_timeout_seconds", "idleTimeoutSeconds", "needs autoscaler v2", _NEEDS_V2)
+        yield fault(
+            "idle_timeout_seconds", "idleTimeoutSeconds", "needs autoscaler v2", _NEEDS_V2, warning=tolerated
+        )
     if group.spec.get("priority") and (
         subject.autoscaler_version != "v2" or subject.ray_is_before((2, 56, 0))
     ):

@@ -1,0 +1,25 @@
+import pytest
+
+from tests.unit.configs import config, errors, one, warnings
+
+HUGE = {"A": "x" * 1_600_000}
+
+
+@pytest.mark.parametrize(
+    ("data", "path"),
+    [
+        (config(head={"env": HUGE}), "head"),
+        (one(env=HUGE), "worker_groups[g]"),
+        (one({"env": HUGE}), "env"),
+        (config(*({"name": name, "env": {"A": "x" * 600_000}} for name in "abc")), "worker_groups"),
+        (one(pod_annotations={"a": "é" * 150_000}), "worker_groups[g].pod_annotations"),
+    ],
+)
+def test_what_is_too_large_is_named(data, path):
+    (fault,) = errors(data)
+    assert fault.startswith(f"{path}: ")
+    assert "limit" in fault
+
+
+def test_size_is_counted_in_utf_8():
+    assert warnings(one(env={"A": "é" * 400_000})) == []
