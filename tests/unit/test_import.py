@@ -32,7 +32,9 @@ def facts(value, path=()):
     children = value.items() if isinstance(value, dict) else enumerate(value)
     found = {at: fact for key, child in children for at, fact in facts(child, (*path, key)).items()}
     return found or (
-        {path: {}} if path[-1].endswith(("Dir", "Service", "Selector")) and path[-1] != "nodeSelector" else {}
+        {path: {}}
+        if str(path[-1]).endswith(("Dir", "Service", "Selector")) and path[-1] != "nodeSelector"
+        else {}
     )
 
 
@@ -97,6 +99,7 @@ def test_kuberays_samples(round_trip, path):
     assert imported.config == import_cluster(documents).config
     assert said(imported).count("is not imported") == len(documents) - 1
     assert "template:" not in dump(imported.config.get("raw_spec"))
+    assert "overrides" not in said(imported)
 
 
 @given(CLUSTERS)
@@ -203,6 +206,16 @@ ODD_GROUPS = {
     ),
     "shell in params": group(rayStartParams={"node-ip-address": "$POD_IP", "block": "", "a_b": "'open"}),
     "resources as the samples write them": group(rayStartParams={"resources": '"{\\"b\\": 1, \\"a\\": 2}"'}),
+    "a lone selector named secure": group(template=template({"nodeSelector": {"secure": "true"}})),
+    "a lone variable named secure": group(template=template(env=env(("secure", "yes")))),
+    "a lone volume attribute named secure": group(
+        template=template(
+            {"volumes": [{"name": "v", "csi": {"driver": "d", "volumeAttributes": {"secure": "yes"}}}]}
+        )
+    ),
+    "pull secrets without a name": group(
+        template=template({"imagePullSecrets": [{}, {"name": None}, {"name": "a"}]})
+    ),
     "no counts": {"groupName": "cpu", "template": template()},
     "replicas out of bounds": group(replicas=9),
     "capitals": group("CPU.Group"),
@@ -215,6 +228,14 @@ ODD_GROUPS = {
 def test_nothing_is_lost_added_reordered_or_respelt(round_trip, odd):
     imported = round_trip(cluster(group("z"), odd, group("a")))
     assert len(imported.spec.groups) == 3
+    assert "overrides" not in said(imported)
+
+
+def test_whole_floats_are_whole_numbers():
+    ports = [{"containerPort": 80}]
+    source = cluster(group(replicas=2, maxReplicas=3, template=template(ports=ports)))
+    imported = import_cluster([json.loads(json.dumps(source), parse_int=float)])
+    assert (imported.config, said(imported)) == (import_cluster([source]).config, "")
 
 
 HELM = """
@@ -367,8 +388,11 @@ NOTED = {
     '"my.cluster" cannot name a RayCluster': cluster(metadata={"name": "my.cluster"}),
     'workersToDelete: ["pod"] is left out': cluster(group(scaleStrategy={"workersToDelete": ["pod"]})),
     "spec.suspend: is left out": cluster(metadata={"labels": {kueue.QUEUE_NAME: "q"}}, suspend=True),
-    "set it to None here and on the live RayCluster": cluster(upgradeStrategy={"type": "Recreate"}),
-    "is above maxReplicas (1), so the cluster is rejected": cluster(group(minReplicas=2)),
+    "delete raw_spec.upgradeStrategy from the imported file": cluster(upgradeStrategy={"type": "Recreate"}),
+    '"1.5.1" is assumed, since 1.8.0 would reject': cluster(group(minReplicas=2)),
+    "metadata.labels.secure: is left out, since Pulumi takes": cluster(
+        metadata={"labels": {"secure": "true"}}
+    ),
     "is reserved for the head, so the cluster is rejected": cluster(group("headgroup"), group()),
     "is a duplicate, so the cluster is rejected": cluster(group(), group("other"), group()),
     "has no container, so the cluster is rejected": cluster(head={"template": {"spec": {"containers": []}}}),
@@ -389,6 +413,10 @@ def test_notes(expected, source):
         cluster(gcsFaultToleranceOptions={"redisAddress": "redis://:hunter2@redis:6379"}),
         cluster(head={"rayStartParams": {"redis-password": "hunter2"}}),
         cluster(head={"template": template(env=env(("REDIS_PASSWORD", "hunter2")))}),
+        cluster(group(template=template(env=env(("AWS_SECRET_ACCESS_KEY", "hunter2"))))),
+        cluster(
+            group(template=template({"initContainers": [SIDECAR | {"env": env(("DB_PASSWORD", "hunter2"))}]}))
+        ),
     ],
 )
 def test_a_literal_password_is_carried_and_never_printed(round_trip, source):
@@ -400,6 +428,8 @@ def test_a_literal_password_is_carried_and_never_printed(round_trip, source):
 
 def test_a_reference_to_a_password_is_no_password(round_trip):
     assert said(round_trip(cluster(head={"rayStartParams": {"redis-password": "$REDIS_PASSWORD"}}))) == ""
+    harmless = env(("TOKEN_FILE", "/token"), ("USE_TOKEN", "true"), ("DB_PASSWORD", "$(OTHER)"))
+    assert said(round_trip(cluster(group(template=template(env=harmless))))) == ""
 
 
 def test_the_version_is_the_newest_that_accepts_the_source(round_trip):

@@ -9,6 +9,7 @@ from .fields import FieldCheck, type_at
 from .merge import merge
 from .objects import Json, present
 from .pods import PodRenderer, resources
+from .rules import overrides
 from .slices import Slices
 
 
@@ -37,8 +38,15 @@ def assemble(spec: ClusterSpec, name: str, groups: Sequence[Slices], check: Fiel
         "apiVersion": "ray.io/v1",
         "kind": "RayCluster",
         "metadata": present(name=name, namespace=spec.namespace, labels=labels, annotations=annotations),
-        "spec": merge(rendered, check.read(spec.raw_spec, type_at(), "raw_spec", patch=True)),
+        "spec": _with_raw_spec(spec, rendered, check),
     }
+
+
+def _with_raw_spec(spec: ClusterSpec, typed: Json, check: FieldCheck) -> Json:
+    patch = check.read(spec.raw_spec, type_at(), "raw_spec", patch=True)
+    merged: Json = merge(typed, overrides.without_stray_groups(typed, patch, check.faults))
+    check.faults += overrides.check(spec, typed, merged)
+    return merged
 
 
 def _is_queued(spec: ClusterSpec) -> bool:

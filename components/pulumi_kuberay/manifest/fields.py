@@ -73,11 +73,14 @@ class FieldCheck:
         if not isinstance(value, list | tuple):
             return self._refuse(path, value, "is not a list", "write it as [...]")
         key = MERGE_KEYS.get(path.rpartition(".")[2].removeprefix(ORDER))
+        is_merged = patch and key in ("name", "groupName")
+        # A list that replaces another may hold what Kubernetes allows, such as a pull secret with no name.
+        needs_names = is_merged and not (key == "name" and {PATCH: "replace"} in value)
         items = []
         for index, item in enumerate(value):
             name = item.get("groupName", item.get("name")) if isinstance(item, Mapping) else None
             where = f"{path}[{name if isinstance(name, str) else index}]"
-            if patch and key in ("name", "groupName") and name is None and item != {PATCH: "replace"}:
+            if needs_names and name is None and item != {PATCH: "replace"}:
                 self._refuse(where, NO_VALUE, f"has no {key}, by which it would be merged", f"add {key}")
             else:
                 items.append(self._read(item, kind, where, patch))

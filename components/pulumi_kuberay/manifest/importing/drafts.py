@@ -11,6 +11,7 @@ from ..cluster import assemble
 from ..fields import FieldCheck
 from ..objects import Json
 from ..slices import Slices
+from .hatches import looks_encrypted
 
 UNNAMED = "ray"
 # Until the pods are known, this answers the models' demand for some image.
@@ -22,7 +23,7 @@ def is_valid(config: Json) -> bool:
         ClusterSpec.model_validate(STAND_IN | config)
     except ValidationError:
         return False
-    return True
+    return not looks_encrypted(config)
 
 
 def accepted(proposal: Json, accepts: Callable[[Json], bool]) -> Json:

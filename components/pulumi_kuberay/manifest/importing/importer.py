@@ -12,6 +12,7 @@ from ..objects import Json, Section, dig, groups_of, head_of, is_autoscaled, pre
 from ..render import render
 from . import hardware, proposals
 from .drafts import UNNAMED, accepted, is_valid, sketch, spec_of
+from .hatches import SECURE, hatch
 from .hoisting import hoist
 from .notes import hazards, left_behind, note
 from .residue import residue
@@ -114,7 +115,7 @@ def _convert(cr: Json, others: Sequence[object], version: str) -> Json:
 
     config = cluster | hoist([head, *groups])
     config |= present(head=_in_order(head), worker_groups=[_in_order(group) for group in groups])
-    return _in_order(config | present(raw_spec=residue(sketch(config)["spec"], cr["spec"])))
+    return _in_order(config | present(raw_spec=hatch(sketch(config)["spec"], cr["spec"])))
 
 
 def _group(cluster: Json, section: Section, others: Sequence[object]) -> tuple[Json, Json]:
@@ -127,7 +128,7 @@ def _group(cluster: Json, section: Section, others: Sequence[object]) -> tuple[J
 
 
 def _add_pod_template(pod: Json, wanted: Section, rendered: Section) -> None:
-    pod |= present(pod_template=residue(rendered.template, wanted.template))
+    pod |= present(pod_template=hatch(rendered.template, wanted.template))
 
 
 def _in_order(mapping: Json) -> Json:
@@ -158,6 +159,9 @@ def _losses(cr: Json, rendered: Json) -> Iterator[Fault]:
             name = dig(cr, "metadata", "name")
             problem = "cannot name a RayCluster" if name else "is missing"
             yield note(path, f"{problem}, so the stack's name serves", "add `name`", *filter(None, [name]))
+        elif path.endswith(f".{SECURE}"):
+            problem = f"is left out, since Pulumi takes a lone key `{SECURE}` for an encrypted value"
+            yield note(path, problem, "write it into the config together with a second key")
         else:
             yield note(path, "is not valid, and could not be carried over", "correct it, and import again")
 

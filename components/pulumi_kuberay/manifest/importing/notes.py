@@ -7,7 +7,11 @@ from ...faults import NO_VALUE, Fault
 from ..objects import Json, dig, sections_of
 from .search import address
 
-_SECRET_VARIABLES = ("REDIS_PASSWORD", "RAY_AUTH_TOKEN")
+# Only the end of a name: TOKEN_FILE and SECRET_NAME say where a secret is, and hold none.
+_SECRET_NAME = re.compile(
+    r"(PASS(WORD|WD|PHRASE)|SECRET|TOKEN|(API|ACCESS|SECRET|PRIVATE)[-_]?KEY)$", re.IGNORECASE
+)
+_NO_SECRET = re.compile(r'"?\$[({]?\w+[)}]?"?|true|false|[01]', re.IGNORECASE)
 
 
 def note(path: str, problem: str, fix: str, value: object = NO_VALUE) -> Fault:
@@ -26,7 +30,7 @@ def hazards(cr: Json) -> Iterator[Fault]:
         yield note(
             "raw_spec.upgradeStrategy.type",
             "makes KubeRay restart every pod at any change, adoption included",
-            "set it to None here and on the live RayCluster before you adopt, which restarts nothing",
+            "delete raw_spec.upgradeStrategy from the imported file, and adoption restarts nothing",
             "Recreate",
         )
     for path in _passwords(cr):
@@ -42,7 +46,16 @@ def _passwords(cr: Json) -> Iterator[str]:
     for section in sections_of(cr):
         path = "spec.headGroupSpec" if section.is_head else f"spec.workerGroupSpecs[{section.name}]"
         found[f"{path}.rayStartParams.redis-password"] = section.params.get("redis-password")
-        found |= {f"{path}.env[{name}]": dig(section.env, name, "value") for name in _SECRET_VARIABLES}
-    yield from (
-        path for path, text in found.items() if text and not re.fullmatch(r'"?\$[({]?\w+[)}]?"?', text)
-    )
+        for container in (*section.pod.get("containers", ()), *section.pod.get("initContainers", ())):
+            where = path if container is section.container else f"{path}.containers[{container.get('name')}]"
+            found |= _secret_variables(where, container)
+    found |= _secret_variables("spec.autoscalerOptions", dig(cr, "spec", "autoscalerOptions") or {})
+    yield from (path for path, text in found.items() if text and not _NO_SECRET.fullmatch(text))
+
+
+def _secret_variables(path: str, container: Json) -> Json:
+    return {
+        f"{path}.env[{entry['name']}]": entry["value"]
+        for entry in container.get("env", ())
+        if "value" in entry and _SECRET_NAME.search(entry.get("name", ""))
+    }

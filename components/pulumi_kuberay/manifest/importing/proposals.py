@@ -13,6 +13,7 @@ from .. import kueue
 from ..objects import Json, Section, annotations_of, dig, head_of, is_autoscaled, present, sections_of
 from ..params import declared_resources, encode_param, encode_params
 from ..stamps import RESTART_TOKEN
+from .hatches import SECURE
 
 
 def for_cluster(cr: Json) -> Json:
@@ -44,11 +45,13 @@ def for_head(cr: Json, release: Version) -> Json:
 
 
 def for_group(group: Section, release: Version) -> Json:
-    counts = {"replicas": group.clamp(group.spec["replicas"])}
-    if group.minimum < group.maximum:
-        # In this order each is valid without those after it.
-        bounds = {"max_replicas": group.maximum, "min_replicas": group.minimum}
-        counts = bounds if counts["replicas"] == group.minimum else bounds | counts
+    replicas = group.spec["replicas"]
+    # In this order each is valid without those after it.
+    counts = {"max_replicas": group.maximum, "min_replicas": group.minimum}
+    if replicas == group.minimum == group.maximum:
+        counts = {"replicas": replicas}
+    elif group.minimum < replicas <= group.maximum:  # A count out of bounds is for `raw_spec` alone.
+        counts["replicas"] = replicas
     options = present(
         num_of_hosts=None if group.hosts == 1 else group.hosts,
         idle_timeout_seconds=group.spec.get("idleTimeoutSeconds"),
@@ -99,12 +102,10 @@ def _unquoted(text: str | None) -> object:
 
 def _env(entries: Sequence[Json]) -> Json:
     env = {entry.get("name"): _env_value(entry) for entry in entries}
-    # A repeated name counts by its position, which only a list can hold.
-    return (
-        {name: value for name, value in env.items() if name and value is not None}
-        if len(env) == len(entries)
-        else {}
-    )
+    if len(env) < len(entries):
+        return {}  # A repeated name counts by its position, which only a list can hold.
+    # Hoisting could leave `secure` alone in its mapping.
+    return {name: value for name, value in env.items() if name and name != SECURE and value is not None}
 
 
 def _env_value(entry: Json) -> object:

@@ -42,7 +42,7 @@ def declared(source: Json, workload: Mapping[str, Any] | None) -> tuple[Json, li
         "metadata": check.read(
             {k: v for k, v in metadata.items() if k not in not_declared}, "Metadata", "metadata"
         ),
-        "spec": check.read(_without_null_fields(source["spec"]), type_at(), "spec"),
+        "spec": check.read(_as_stored(source["spec"]), type_at(), "spec"),
     }
     notes = [
         *_envelope_notes(source, metadata),
@@ -138,8 +138,10 @@ def _is_idle(key: str, value: object) -> bool:
     return (value == [] and key != "workerGroupSpecs") or (value == {} and key in _IDLE_WHEN_EMPTY)
 
 
-def _without_null_fields(value: Any) -> Any:
-    """As the API server prunes them: Go writes `creationTimestamp: null` into every template."""
+def _as_stored(value: Any) -> Any:
+    """Without nulls, which Go writes and the API server prunes, and without Pulumi's floats for integers."""
     if isinstance(value, dict):
-        return {key: _without_null_fields(inner) for key, inner in value.items() if inner is not None}
-    return [_without_null_fields(item) for item in value] if isinstance(value, list) else value
+        return {key: _as_stored(inner) for key, inner in value.items() if inner is not None}
+    if isinstance(value, list):
+        return [_as_stored(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value

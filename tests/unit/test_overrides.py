@@ -1,0 +1,62 @@
+"""An edit of a typed key either takes effect, or draws a message."""
+
+import pytest
+
+from pulumi_kuberay.manifest.importing import import_cluster
+from tests.unit.configs import config, errors, warnings
+from tests.unit.test_import import cluster, group, template
+
+G, RAW_G = "worker_groups[cpu]", "raw_spec.workerGroupSpecs[cpu]"
+CODEFLARE = group(rayStartParams={"resources": '"{}"'})
+NO_REPLICAS = {"groupName": "cpu", "minReplicas": 1, "template": template()}
+
+
+def edited(source, cluster_keys=None, **group_keys):
+    data = import_cluster([source]).config | (cluster_keys or {})
+    data["worker_groups"][0] |= group_keys
+    return data
+
+
+def overrides(data):
+    return [warning for warning in warnings(data) if "overrides" in warning]
+
+
+@pytest.mark.parametrize(
+    ("source", "cluster_keys", "group_keys", "expected"),
+    [
+        (
+            cluster(group(), enableInTreeAutoscaling=False),
+            {"autoscaler": True},
+            {},
+            "raw_spec.enableInTreeAutoscaling: false overrides autoscaler,",
+        ),
+        (
+            cluster(group(), rayVersion="2.9"),
+            {"ray_version": "2.61.0"},
+            {},
+            'raw_spec.rayVersion: "2.9" overrides ray_version,',
+        ),
+        (cluster(CODEFLARE), {}, {"ray_resources": {"x": 1}}, f"overrides {G}.ray_resources,"),
+        (cluster(NO_REPLICAS), {}, {"replicas": 3}, f"{RAW_G}.replicas: 0 overrides {G}.replicas,"),
+        (cluster(NO_REPLICAS | {"maxReplicas": 1}), {}, {"replicas": 1}, f"overrides {G}.replicas,"),
+    ],
+)
+def test_a_leftover_in_raw_spec_that_cancels_an_edit(source, cluster_keys, group_keys, expected):
+    assert overrides(edited(source)) == []
+    (warning,) = overrides(edited(source, cluster_keys, **group_keys))
+    assert expected in warning
+
+
+def test_only_written_keys_count_and_no_variable_is_printed():
+    ray = {"name": "ray", "env": [{"name": "A", "value": "hunter2"}], "resources": {"limits": {"cpu": 4}}}
+    raw = {"headGroupSpec": {"template": {"spec": {"containers": [ray]}}}}
+    assert warnings(config(raw_spec=raw)) == []
+    (warning,) = warnings(config(raw_spec=raw, env={"A": "a"}))
+    assert "containers[ray].env[A].value: overrides env.A," in warning
+
+
+def test_a_patch_for_a_group_that_does_not_exist():
+    data = config({"name": "gpu"}, raw_spec={"workerGroupSpecs": [{"groupName": "gpus", "replicas": 1}]})
+    assert errors(data) == [
+        'raw_spec.workerGroupSpecs[gpus]: "gpus" is no group of this spec; did you mean gpu?'
+    ]
