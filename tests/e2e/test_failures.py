@@ -76,6 +76,11 @@ def test_bad_input_is_refused_whole_before_anything_is_written(stack):
     assert "Traceback" not in output
     assert stack.list("rayclusters") == []
 
+    stack.program('from pulumi_kuberay import WorkerGroup\nWorkerGroup(name="gpu", memory="512m")')
+    output = stack.preview(fails=True)
+    assert 'worker_groups[gpu].memory: "512m"' in output
+    assert "Traceback" not in output
+
 
 def test_a_403_names_verb_and_resource_and_the_documented_role_suffices(stack, sandbox):
     (role,) = (block for block in blocks("docs/getting-started.md", "yaml") if "kind: Role" in block)

@@ -6,7 +6,7 @@ import pytest
 import pulumi_kuberay
 from pulumi_kuberay import ClusterSpec, Head, NvidiaGpu, SpecError, WorkerGroup
 from pulumi_kuberay.manifest import render
-from tests.unit.configs import config, errors, group_of, one
+from tests.unit.configs import TPU, config, errors, group_of, one
 
 MODELS = [
     m for name in pulumi_kuberay.spec.__all__ if isinstance(m := getattr(pulumi_kuberay.spec, name), type)
@@ -159,3 +159,10 @@ def test_from_manifest_picks_a_cluster_from_a_file(tmp_path):
 def test_from_manifest_refuses_a_control_character():
     with pytest.raises(SpecError, match=r"line 2: has the control character U\+001B"):
         ClusterSpec.from_manifest("kind: RayCluster\n\x1b[0m")
+
+
+def test_a_dump_reads_back_as_the_same_spec():
+    spec = ClusterSpec.model_validate(
+        config({"name": "cpu"}, {"name": "t", "accelerator": TPU}, platform="gke")
+    )
+    assert ClusterSpec.model_validate(spec.model_dump()) == spec

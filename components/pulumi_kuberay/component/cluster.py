@@ -9,12 +9,11 @@ from typing import Any, Self, TypeVar
 import pulumi
 from pulumi import Output
 
-from ..faults import NO_VALUE, Fault, SpecError
+from ..faults import NO_VALUE, Fault, SpecError, program_error
 from ..files import as_written
 from ..manifest import Rendered, render, summary
 from ..manifest.objects import Json, dig, head_service_name
 from ..spec import ClusterSpec
-from ..spec.salvage import Salvage
 from ..spec.values import UNKNOWN
 from .children import Children
 from .engine import require_stash
@@ -22,10 +21,6 @@ from .values import Resolved, as_outputs, for_engine, resolve
 
 TYPE_TOKEN = "kuberay:index:RayCluster"
 T = TypeVar("T")
-
-
-class InvalidClusterError(SpecError, pulumi.RunError):
-    """A `SpecError` that Pulumi prints without a traceback."""
 
 
 class RayCluster(pulumi.ComponentResource):
@@ -56,16 +51,13 @@ class RayCluster(pulumi.ComponentResource):
     ) -> None:
         try:
             draft = render(spec, resource_name)
-            valid = (
-                spec if isinstance(spec, ClusterSpec) else ClusterSpec.model_validate(spec, context=Salvage())
-            )
-            outputs = as_outputs(valid, pulumi.Config())
+            outputs = as_outputs(draft.source, pulumi.Config())
         except SpecError as error:
-            raise InvalidClusterError(error.faults) from None
+            raise program_error(error.faults) from None
         require_stash()
         super().__init__(TYPE_TOKEN, resource_name, None, opts)
 
-        resolving = asyncio.ensure_future(self._checked(resolve(draft, valid, outputs, self, resource_name)))
+        resolving = asyncio.ensure_future(self._checked(resolve(draft, outputs, self, resource_name)))
         children = Children(self, resource_name, draft, resolving, opts.depends_on if opts else None)
 
         async def namespace(rendered: Rendered) -> str:
@@ -102,7 +94,7 @@ class RayCluster(pulumi.ComponentResource):
                 resource_name, _read_config(key if ":" in key else f"{pulumi.get_project()}:{key}"), opts
             )
         except SpecError as error:
-            raise InvalidClusterError(error.faults) from None
+            raise program_error(error.faults) from None
 
     @property
     def outputs(self) -> dict[str, Output[Any]]:
@@ -113,7 +105,7 @@ class RayCluster(pulumi.ComponentResource):
         try:
             resolved = await resolving
         except SpecError as error:
-            raise InvalidClusterError(error.faults) from None
+            raise program_error(error.faults) from None
         for warning in dict.fromkeys(map(str, resolved.rendered.warnings)):
             pulumi.log.warn(warning, self)
         return resolved

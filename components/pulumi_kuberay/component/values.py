@@ -62,7 +62,6 @@ def _config_secret(config: pulumi.Config, key: str) -> pulumi.Output[str] | None
 
 async def resolve(
     draft: Rendered,
-    spec: ClusterSpec,
     outputs: Sequence[tuple[Deferred, pulumi.Output[Any]]],
     parent: pulumi.Resource,
     name: str,
@@ -98,7 +97,7 @@ async def resolve(
     salt = await _salt(name, parent) if hidden else ""
     versions = {location: _version(salt, value) for location, value in hidden.items()}
     values |= {location: secret_ref(cluster, version) for location, version in versions.items()}
-    rendered = render(spec, cluster, lambda each: values[each.location])
+    rendered = render(draft.source, cluster, lambda each: values[each.location])
     return Resolved(
         rendered, {versions[location]: value for location, value in hidden.items()}, list(dependencies)
     )

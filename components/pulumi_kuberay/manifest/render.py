@@ -27,6 +27,8 @@ class Rendered:
     cr: Json
     companions: Sequence[Json]
     warnings: Sequence[Fault]
+    source: ClusterSpec
+    """`spec` as it was given, with its Outputs and config secrets still in place."""
 
     @property
     def objects(self) -> list[Json]:
@@ -47,11 +49,11 @@ def render(spec: object, name: str, supply: Callable[[Deferred], object] | None 
     `name` serves if the spec has none. `supply` gives the values of Outputs and config secrets.
     """
     salvage = Salvage()
-    valid = spec if isinstance(spec, ClusterSpec) else salvage.read(ClusterSpec, spec)
+    valid = source = spec if isinstance(spec, ClusterSpec) else salvage.read(ClusterSpec, spec)
     if valid is not None:
         name = valid.name or name
         valid = salvage.read(ClusterSpec, fill(valid, supply or (lambda deferred: _stand_in(name, deferred))))
-    if valid is None:
+    if valid is None or source is None:
         raise SpecError(salvage.errors(()))
 
     groups = [Slices(valid, name, group, valid.hardware_of(group)) for group in valid.groups]
@@ -61,7 +63,7 @@ def render(spec: object, name: str, supply: Callable[[Deferred], object] | None 
     faults += rules.check(valid, cr, faults)
     if errors := salvage.errors(faults):
         raise SpecError(errors)
-    return Rendered(valid, stamp(cr), list(_companions(valid, cr, groups)), faults)
+    return Rendered(valid, stamp(cr), list(_companions(valid, cr, groups)), faults, source)
 
 
 def _stand_in(cluster: str, deferred: Deferred) -> object:

@@ -4,7 +4,15 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
-from pydantic import BaseModel, ConfigDict, ModelWrapValidatorHandler, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    ModelWrapValidatorHandler,
+    SerializerFunctionWrapHandler,
+    ValidationError,
+    model_serializer,
+    model_validator,
+)
 from pydantic_core import ErrorDetails, InitErrorDetails, PydanticCustomError
 
 from ..faults import NO_VALUE, Fault, program_error, suggest
@@ -33,6 +41,11 @@ class Model(BaseModel):
 
         # Without this mark, pydantic would read nested mappings through the constructor too.
         __init__.__pydantic_base_init__ = True
+
+    @model_serializer(mode="wrap")
+    def _dump_no_blanks(self, handler: SerializerFunctionWrapHandler) -> Any:
+        """So that what `model_dump` gives can be read again."""
+        return {k: v for k, v in handler(self).items() if v is not None or k not in self.never_blank}
 
     @classmethod
     def _own_path(cls, data: Mapping[str, Any]) -> str:
