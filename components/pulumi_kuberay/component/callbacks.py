@@ -4,6 +4,7 @@ Mocks call neither, so under mocks there is no run, no Kubernetes client and no 
 """
 
 import asyncio
+import gc
 import uuid
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any
@@ -51,6 +52,8 @@ class Callbacks:
             if self._run is None:
                 from .run import Run
 
+                # What is loaded by now lasts until the exit, and scanning it slows every preview.
+                gc.freeze()
                 self._run = asyncio.ensure_future(Run.start(self._component, resolved, settings))
             try:
                 result = method(await self._run)(args)

@@ -171,7 +171,8 @@ class Run:
         if not self._writes or (self._is_blind and (verdict is None or verdict.plan.cluster == "same")):
             # The live object is right. The state may hold older counts, which must be neither shown nor sent.
             opts.ignore_changes = ["metadata", "spec"]
-            return ResourceTransformResult(args.props, opts)
+            # The engine fills the spec in from the state, which is much quicker than sending it back.
+            return ResourceTransformResult({k: v for k, v in args.props.items() if k != "spec"}, opts)
 
         observed = None if self._is_recreated else seen.observed
         annotations = {**_PROVIDER_ANNOTATIONS, OWNER: self._now.owner, ROUTE: str(self._now.route)}
