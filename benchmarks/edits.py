@@ -108,9 +108,10 @@ def _run(edit: Edit, project: Project, tool: str) -> str:
     outcome = up(edit.after, edited=True)
     if outcome == "conflict":
         outcome += f", then {up(edit.after, edited=True, force=True)} with `patchForce`"
-    if outcome == "green" and not edit.is_valid:
-        outcome += ", though the operator rejects it"
     harm = _harm(edit, before, _at_rest(stack))
+    harm["lost from the count"] = SCALED_TO - stack.groups()["elastic"]["replicas"] if is_autoscaled else 0
+    if any(event["reason"] == "InvalidRayClusterSpec" for event in stack.list("events")):
+        outcome += ", and the operator stops reconciling"
     stack.clean_up()
     return f"{outcome}; {', '.join(f'{number} {kind}' for kind, number in harm.items() if number) or 'all 0'}"
 
@@ -137,7 +138,6 @@ def _harm(edit: Edit, before: Sequence[Pod], after: Sequence[Pod]) -> dict[str, 
     declared: dict[str, Json] = {"head": {}} | {each["name"]: each for each in edit.after}
     sizes = Counter(pod.slice for pod in after)
     kept = {pod.uid for pod in after}
-    lost = SCALED_TO - sum(pod.group == "elastic" for pod in after) if ELASTIC in edit.before else 0
     return {
         "stale": sum(
             pod.image != own.get("image", IMAGE) or sizes[pod.slice] != own.get("num_of_hosts", 1)
@@ -145,7 +145,5 @@ def _harm(edit: Edit, before: Sequence[Pod], after: Sequence[Pod]) -> dict[str, 
             if (own := declared.get(pod.group)) is not None
         ),
         "orphaned": sum(pod.group not in declared for pod in after),
-        "needlessly restarted": sum(pod.uid not in kept and pod.group != edit.touches for pod in before)
-        - lost,
-        "lost from the count": lost,
+        "needlessly stopped": sum(pod.uid not in kept and pod.group != edit.touches for pod in before),
     }

@@ -24,8 +24,8 @@ Report = Callable[[str], None]
 """Shows a line of progress. It is called every second or so, and raises to end the work."""
 
 # A pause of this many times the last survey's length keeps a large cluster's events from eating a core.
-_REST_FACTOR = 4
-_LONGEST_REST = 0.25
+_REST_FACTOR = 15
+_LONGEST_REST = 0.4
 
 
 @dataclass(frozen=True)
