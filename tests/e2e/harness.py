@@ -154,7 +154,7 @@ class Stack:
 
     def shell(self, script):
         """Run steps from the manual in the project's folder, with the package installed."""
-        path = f"{self.env['PATH']}:{Path(sys.executable).parent}"
+        path = f"{Path(sys.executable).parent}:{self.env['PATH']}"
         options = {"cwd": self.directory, "env": self.env | {"PATH": path}, "text": True}
         return subprocess.check_output(["bash", "-euo", "pipefail", "-c", script], **options)
 

@@ -40,6 +40,12 @@ def test_the_sandboxs_first_steps(local):
     assert "tpu-v6e-4x4" in local(block("docs/sandbox.md", "sh", "sandbox env"))
 
 
+def test_the_sandbox_in_a_test(tmp_path):
+    exec(block("docs/sandbox.md", "python", "Sandbox"), module := {})
+    module["test_the_api_server_is_ready"](tmp_path)
+    assert "kubectl" in (tmp_path / "logs/audit.log").read_text()
+
+
 def test_plain_pulumi_up_installs_the_requirements_in_a_fresh_checkout(stack):
     for name in files_of(CHECKOUT):
         (stack.directory / name).parent.mkdir(parents=True, exist_ok=True)
@@ -71,7 +77,7 @@ def test_leaving_and_importing_again_touch_no_pod(stack):
     steps = block("docs/migration.md", "sh", "import --live")
     stack.shell(steps.replace("ml/train", f"{stack.namespace}/c"))
 
-    assert stack.cli("diff", stack.file, stack.directory / "Pulumi.prod.yaml", "--json").count("restart") == 0
+    assert "no change" in stack.cli("diff", stack.file, stack.directory / "Pulumi.prod.yaml")
     assert stack.uids() == uids
     stack.assert_converged()
 

@@ -1,6 +1,7 @@
 """The demo's cluster as real Ray processes. The tests share it, and each leaves it whole."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import yaml
 
 from sandbox import Sandbox, demo
 from sandbox.processes import identity
+from tests.docs import block
 from tests.e2e.harness import CHECKOUT, descendants, end, eventually
 from tests.e2e.real_ray import PATIENCE, WAIT, RayStack, answer_in, real_sandbox, require_namespaces
 
@@ -145,6 +147,12 @@ def test_only_a_client_with_the_token_may_submit(stack):
     client = stack.sandbox.command([sys.executable, "-c", textwrap.dedent(post), stack.jobs.address])
     statuses = [int(stack.run(*client, *token)) for token in ([], ["0" * 64], [stack.jobs.token])]
     assert statuses == [401, 403, 200]
+
+
+def test_the_manuals_steps_submit_a_job(stack):
+    steps = block("docs/sandbox.md", "sh", "ray job submit").replace("train", stack.cluster_name)
+    stack.env |= {"SANDBOX_DIR": str(stack.sandbox.state.directory), "PYTHONPATH": str(CHECKOUT)}
+    assert "succeeded" in stack.shell(re.sub(r"\bml\b", stack.namespace, steps))
 
 
 def test_start_params_and_secrets_reach_ray_as_written(stack):

@@ -16,7 +16,7 @@ from tests.unit.strategies import CLUSTERS
 
 ROOT = Path(__file__).parents[2]
 SAMPLES = sorted(ROOT.parent.glob("shared/data/kuberay-samples/*.yaml"))
-ABSENT = pytest.param(None, marks=pytest.mark.skip(reason="KubeRay's samples are not in ../shared/data"))
+ABSENT = pytest.param(None, marks=pytest.mark.skip(reason="KubeRay's samples are not beside the checkout"))
 IMAGE = "rayproject/ray:2.61.0"
 GROUP_DEFAULTS = {"replicas": 0, "minReplicas": 0, "maxReplicas": 2**31 - 1, "numOfHosts": 1, "priority": 0}
 
