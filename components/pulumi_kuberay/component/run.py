@@ -21,11 +21,10 @@ from ..live.rollout import Hold, Rollout, missing_message
 from ..live.writing import annotate
 from ..manifest.objects import Json, annotations_of, dig, present
 from ..manifest.rules.gated import gates_needed
-from ..manifest.stamps import PREFIX
+from ..manifest.stamps import FOR_THE_PROVIDER, PREFIX
 from ..plan import Policy, describe
 from ..plan.diagnosis import left_stale, tally
 from ..plan.observed import Observed
-from ..plan.preparation import FIELD_MANAGER
 from ..plan.steps import Step, next_step
 from ..plan.survey import Survey
 from ..plan.target import carry_over, is_written, restamped, to_write
@@ -41,7 +40,6 @@ from .values import Resolved, for_engine
 
 # Differs from one write to the next, so that the provider writes even where its state has nothing new.
 _OVERWRITES = f"{PREFIX}overwrites-generation"
-_PROVIDER_ANNOTATIONS = {"pulumi.com/patchForce": "true", "pulumi.com/patchFieldManager": FIELD_MANAGER}
 _SECONDS_OF_OUTAGE_TO_OUTLAST = 120
 
 
@@ -175,7 +173,7 @@ class Run:
             return ResourceTransformResult({k: v for k, v in args.props.items() if k != "spec"}, opts)
 
         observed = None if self._is_recreated else seen.observed
-        annotations = {**_PROVIDER_ANNOTATIONS, OWNER: self._now.owner, ROUTE: str(self._now.route)}
+        annotations = {**FOR_THE_PROVIDER, OWNER: self._now.owner, ROUTE: str(self._now.route)}
         if observed and seen.api:
             annotations[_OVERWRITES] = str(observed.cr["metadata"]["generation"])
             if not self._is_preview:  # The gate may have taken a while, and the autoscaler does not wait.

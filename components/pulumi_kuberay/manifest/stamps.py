@@ -26,6 +26,9 @@ from .objects import (
 PREFIX = "pulumi-kuberay/"
 REVISION = f"{PREFIX}revision"
 RESTART_TOKEN = f"{PREFIX}restart-token"
+FIELD_MANAGER = "pulumi-kuberay"
+# Added as the component writes a RayCluster, and no part of any stamp.
+FOR_THE_PROVIDER = {"pulumi.com/patchForce": "true", "pulumi.com/patchFieldManager": FIELD_MANAGER}
 
 _SHAPING_FIELDS = ("template", "rayStartParams", "resources", "labels", "labelRefs", "numOfHosts")
 # The autoscaler reads these from the live RayCluster; its other options shape its container.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from ..manifest import kueue
 from ..manifest.objects import Json, copied, dig, groups_of, head_of, is_autoscaled, sections_of
-from ..manifest.stamps import REVISION, digest, service_shape
+from ..manifest.stamps import FIELD_MANAGER, REVISION, digest, service_shape
 from .observed import Observed, is_suspended, uid_of
 from .pods import Pod
 from .policy import Policy
@@ -14,7 +14,6 @@ from .target import carry_over, restamped
 from .unfinished import Unfinished
 from .whole import is_recreated
 
-FIELD_MANAGER = "pulumi-kuberay"
 # Kueue and the autoscaler set these. Owning them would remove them with our next write.
 _NEVER_OURS = ("f:suspend", "f:idleSuspend")
 

@@ -9,7 +9,7 @@ from ...spec import HEAD, KubeRay
 from .. import kueue
 from ..fields import FieldCheck, type_at
 from ..objects import UNBOUNDED, Json, annotations_of, copied, dig, groups_of, present, sections_of
-from ..stamps import is_stamp
+from ..stamps import FOR_THE_PROVIDER, is_stamp
 from .notes import note
 
 API_VERSION = "ray.io/v1"
@@ -51,6 +51,9 @@ def declared(source: Json, workload: Mapping[str, Any] | None) -> tuple[Json, li
     ]
     notes += _admission_notes(cr, workload)
     cr = kueue.without_injected(cr, _before_admission(cr, workload))
+    if FOR_THE_PROVIDER.items() <= annotations_of(cr).items():
+        for key in FOR_THE_PROVIDER:
+            del annotations_of(cr)[key]
     for holder in (cr, *(section.template for section in sections_of(cr))):
         annotations = annotations_of(holder)
         for key in [key for key in annotations if is_stamp(key) or key == _LAST_APPLIED]:
