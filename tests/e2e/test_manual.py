@@ -77,7 +77,7 @@ def test_leaving_and_importing_again_touch_no_pod(stack):
     steps = block("docs/migration.md", "sh", "import --live")
     stack.shell(steps.replace("ml/train", f"{stack.namespace}/c"))
 
-    assert "no change" in stack.cli("diff", stack.file, stack.directory / "Pulumi.prod.yaml")
+    assert '"changes": []' in stack.cli("diff", stack.file, stack.directory / "Pulumi.prod.yaml", "--json")
     assert stack.uids() == uids
     stack.assert_converged()
 
