@@ -27,7 +27,8 @@ lint: .venv/installed-dev
 
 ## The real Pulumi CLI, on sandboxes of its own.
 e2e: .venv/installed-dev
-	$(BIN)/python -m sandbox build --kueue --real-ray
+	$(BIN)/python -m sandbox build --kueue
+	$(BIN)/python -m sandbox build --real-ray
 	$(BIN)/pytest tests/e2e -n 2 --dist loadgroup -m "not versions" --durations 10
 
 e2e-versions: .venv/installed-dev
