@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+import threading
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -20,6 +21,10 @@ PROVIDER_PROGRAM = "pulumi-resource-kubernetes"
 
 GO = Tool(("go",), "Go 1.26 or newer (https://go.dev/doc/install)")
 CONDA = Tool(("micromamba", "mamba", "conda"), "micromamba or conda (https://mamba.readthedocs.io)")
+
+# No inlining and no debug data. One thread for each package, because the builds already fill the cores.
+_QUICK_COMPILE = "-gcflags=all=-l -dwarf=false -c=1"
+_standard_library = threading.Lock()
 
 # The provider's own main package embeds generated files that its Go module leaves out.
 # They are its schema and its Terraform mapping, and deploying needs neither.
@@ -64,9 +69,11 @@ def _go(shop: Workshop, *args: str | Path) -> str:
 
 
 def _go_install(shop: Workshop, *args: str, stamp: str = "") -> None:
-    # Without optimisation or debug data, the builds take a third less time.
+    # Builds that start together would each compile the standard library, and this is most of it.
+    with _standard_library:
+        _go(shop, "build", _QUICK_COMPILE, "net/http")
     link = f"-s -w -X {stamp}" if stamp else "-s -w"
-    _go(shop, "install", "-gcflags=all=-N -l -dwarf=false", f"-ldflags={link}", *args)
+    _go(shop, "install", _QUICK_COMPILE, f"-ldflags={link}", *args)
 
 
 def _go_require(shop: Workshop, *args: str) -> None:
