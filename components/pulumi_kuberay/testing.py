@@ -120,7 +120,12 @@ class KubeRayMocks(pulumi.runtime.Mocks):
                 else:
                     runpy.run_path(str(program), run_name="__main__")
 
-            await run_pulumi_func(start)
+            try:
+                await run_pulumi_func(start)
+            except Exception:
+                # Each Output that waited on the failure would log it again, in some later test.
+                asyncio.get_running_loop().set_exception_handler(lambda *_: None)
+                raise
             return await results[0].future() if results else None
 
         self.resources.clear()

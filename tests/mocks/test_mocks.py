@@ -1,12 +1,13 @@
 """`KubeRayMocks` itself."""
 
+import gc
 import sys
 
 import pulumi
 import pulumi_kubernetes as k8s
 import pytest
 
-from pulumi_kuberay import ClusterSpec, RayCluster
+from pulumi_kuberay import ClusterSpec, RayCluster, SpecError
 from tests.unit.configs import one
 
 
@@ -14,6 +15,14 @@ def test_config_that_no_stack_file_holds_is_refused_and_the_next_run_works(kuber
     with pytest.raises(TypeError, match=r"config\['cluster'\]: .*ClusterSpec.*; give text"):
         kuberay.run(lambda: None, config={"cluster": ClusterSpec(**one())})
     assert kuberay.run(lambda: RayCluster("main", one()).name) == "train"
+
+
+def test_a_failed_run_raises_once_and_logs_no_echoes(kuberay, caplog):
+    with pytest.raises(SpecError):
+        kuberay.run(lambda: RayCluster("main", one(image=pulumi.Output.secret("hunter2"))))
+    kuberay.run(lambda: None)  # Pulumi holds on to a run's futures until the next one.
+    gc.collect()
+    assert caplog.messages == []
 
 
 def test_each_program_imports_its_own_siblings(kuberay, tmp_path):
