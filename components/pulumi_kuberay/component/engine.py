@@ -1,6 +1,7 @@
 """Our dealings with the Pulumi engine itself: its version, its display, and its end."""
 
 import asyncio
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -40,6 +41,7 @@ def hush_shutdown() -> None:
 
     After a failed hook the engine shuts down, and pending registrations fail with one of two codes. The SDK
     turns the first into a one-line `RunError`; this makes it do so for the second. It has no option for that.
+    The engine also interrupts a program that is slow to end, which is worth no traceback either.
     """
     convert = getattr(settings, "grpc_error_to_exception", None)
     if convert is None or hasattr(convert, "__wrapped__"):
@@ -55,6 +57,8 @@ def hush_shutdown() -> None:
         )
 
     settings.grpc_error_to_exception = quietly  # type: ignore[assignment]
+    report = sys.excepthook
+    sys.excepthook = lambda kind, *rest: None if kind is KeyboardInterrupt else report(kind, *rest)
 
 
 async def in_thread(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
