@@ -1,13 +1,18 @@
 """The kubelet of every node at once. It runs inside the namespace."""
 
 import itertools
+import os
 from pathlib import Path
+from queue import SimpleQueue
 from threading import Thread
 
 from sandbox.api import Api, Object
 from sandbox.realray import dns, network, relay
 from sandbox.realray.pod import Pod
 from sandbox.state import State
+
+CORES_PER_STARTING_WORKER = 2
+LONGEST_TURN_SECONDS = 60
 
 
 class Kubelet:
@@ -16,6 +21,7 @@ class Kubelet:
         self._logs = state.logs / "pods"
         self._links = map(network.Link, itertools.count())
         self._running: dict[str, Pod] = {}
+        self._waiting: SimpleQueue[Pod] = SimpleQueue()
         self._pods: dict[str, Object] = {}
         self._services: dict[str, Object] = {}
 
@@ -35,6 +41,13 @@ class Kubelet:
                 if "nodeName" in pod["spec"]:
                     self._sync(uid, pod)
 
+    def give_turns(self) -> None:
+        """Start one worker after another: a raylet dies if busy cores make its agent start late."""
+        while True:
+            runner = self._waiting.get()
+            runner.may_start.set()
+            runner.settled.wait(LONGEST_TURN_SECONDS)
+
     def _sync(self, uid: str, pod: Object) -> None:
         if uid not in self._running:
             self._running[uid] = Pod(self._api, pod, next(self._links), self._logs)
@@ -43,6 +56,10 @@ class Kubelet:
             runner.deleted.set()
         if not runner.ident:
             runner.start()
+            if pod["metadata"].get("labels", {}).get("ray.io/node-type") == "worker":
+                self._waiting.put(runner)
+            else:  # Workers wait for their head, so it must never queue behind one.
+                runner.may_start.set()
 
 
 def main(directory: str) -> None:
@@ -52,5 +69,7 @@ def main(directory: str) -> None:
     kubelet = Kubelet(state)
     Thread(target=dns.serve, args=[kubelet.records], daemon=True).start()
     Thread(target=kubelet.follow_services, daemon=True).start()
+    for _ in range(max(len(os.sched_getaffinity(0)) // CORES_PER_STARTING_WORKER, 1)):
+        Thread(target=kubelet.give_turns, daemon=True).start()
     print("ready")
     kubelet.follow_pods()

@@ -19,6 +19,8 @@ FOLDERS = Path("/run/pods")  # in the namespace's own /run, so that they go when
 class Pod(Thread):
     def __init__(self, api: Api, pod: Object, link: Link, logs: Path) -> None:
         super().__init__(daemon=True)
+        self.may_start = Event()
+        self.settled = Event()  # It has been ready, or has ended.
         self.deleted = Event()
         self._api = api
         self._link = link
@@ -32,6 +34,7 @@ class Pod(Thread):
         # Not so for a pod that had ended, or was going, before this kubelet started.
         if self._pod["status"]["phase"] in ("Pending", "Running") and not self.deleted.is_set():
             self._live()
+        self.settled.set()
         self.deleted.wait()
         options = {"gracePeriodSeconds": 0, "preconditions": {"uid": self._pod["metadata"]["uid"]}}
         self._persist(lambda: self._api.request("DELETE", path_of(self._pod), options))
@@ -54,7 +57,7 @@ class Pod(Thread):
         while not self.deleted.wait(TICK_SECONDS):
             blocking = [container for container in inits if not _lets_the_next_start(container)]
             for container in blocking[:1] or mains:
-                if not container.ident:
+                if self.may_start.is_set() and not container.ident:
                     container.start()
             if self._publish(inits, mains) in ("Succeeded", "Failed"):
                 break
@@ -70,6 +73,8 @@ class Pod(Thread):
         """Write the status if it has changed, and return the phase."""
         phase = _phase(inits, mains)
         ready = all(container.status["ready"] for container in mains)
+        if ready:
+            self.settled.set()
         facts = {"Initialized": bool(mains[0].ident), "ContainersReady": ready, "Ready": ready}
         status = self._fixed | {
             "phase": phase,

@@ -15,6 +15,7 @@ from tests.e2e.harness import Stack
 
 PATIENCE = 240  # seconds, for what takes 20 on an idle machine
 WAIT = {"timeout_seconds": PATIENCE}
+ONE_AT_A_TIME = pytest.mark.xdist_group("real-ray")  # Two Ray clusters starve each other on two cores.
 
 _PRELUDE = """\
 import json, os, socket, time

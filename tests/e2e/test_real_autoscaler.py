@@ -3,9 +3,9 @@
 import pytest
 
 from tests.e2e.harness import cluster, eventually, group
-from tests.e2e.real_ray import PATIENCE, WAIT, RayStack, real_sandbox
+from tests.e2e.real_ray import ONE_AT_A_TIME, PATIENCE, WAIT, RayStack, real_sandbox
 
-pytestmark = pytest.mark.xdist_group("real-autoscaler")
+pytestmark = ONE_AT_A_TIME
 
 FROM_ZERO = {"min_replicas": 0, "max_replicas": 2}
 # The autoscaler reads neither a MIG nor a Neuron limit, so those two scale only by what we tell it.

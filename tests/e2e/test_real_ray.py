@@ -14,9 +14,17 @@ from sandbox import Sandbox, demo
 from sandbox.processes import identity
 from tests.docs import block
 from tests.e2e.harness import CHECKOUT, descendants, end, eventually
-from tests.e2e.real_ray import PATIENCE, WAIT, RayStack, answer_in, real_sandbox, require_namespaces
+from tests.e2e.real_ray import (
+    ONE_AT_A_TIME,
+    PATIENCE,
+    WAIT,
+    RayStack,
+    answer_in,
+    real_sandbox,
+    require_namespaces,
+)
 
-pytestmark = pytest.mark.xdist_group("real-ray")
+pytestmark = ONE_AT_A_TIME
 
 AWKWARD = """it's "a b" $HOME $(HOSTNAME) $$ `id` \\n; {"k": [1]} é"""
 SECRET = f"s3cret {AWKWARD}"
