@@ -2,6 +2,7 @@ import pytest
 
 from sandbox import Sandbox
 from tests.e2e.harness import Stack
+from tests.e2e.shortcuts import shortcuts
 
 
 @pytest.fixture(scope="session")
@@ -11,12 +12,18 @@ def sandbox(tmp_path_factory):
         yield box
 
 
+@pytest.fixture(scope="session")
+def quick_env(tmp_path_factory):
+    with shortcuts(tmp_path_factory.mktemp("shortcuts")) as env:
+        yield env
+
+
 @pytest.fixture
-def new_stack(sandbox, tmp_path_factory):
+def new_stack(sandbox, quick_env, tmp_path_factory):
     stacks = []
 
-    def make(box=sandbox, name="test"):
-        stacks.append(Stack(box, tmp_path_factory.mktemp("stack"), name))
+    def make(box=sandbox, name="test", env=quick_env):
+        stacks.append(Stack(box, tmp_path_factory.mktemp("stack"), name, env))
         return stacks[-1]
 
     yield make
@@ -27,3 +34,9 @@ def new_stack(sandbox, tmp_path_factory):
 @pytest.fixture
 def stack(new_stack):
     return new_stack()
+
+
+@pytest.fixture
+def plain_stack(new_stack):
+    """With Pulumi's own settings, for the tests of what users install and type."""
+    return new_stack(env={})

@@ -71,12 +71,13 @@ class Pod(dict):
 class Stack:
     """A Pulumi project with a backend and a namespace of its own."""
 
-    def __init__(self, sandbox, directory, name="test"):
+    def __init__(self, sandbox, directory, name="test", env=None):
         self.sandbox, self.api, self.directory, self.name = sandbox, sandbox.api, directory, name
         self.namespace = f"t-{uuid.uuid4().hex[:8]}"
         self.cluster_name, self.processes = "c", []
         (directory / "backend").mkdir(parents=True)
-        self.env = os.environ | sandbox.env | {"PULUMI_BACKEND_URL": f"file://{directory / 'backend'}"}
+        backend = {"PULUMI_BACKEND_URL": f"file://{directory / 'backend'}"}
+        self.env = os.environ | sandbox.env | backend | (env or {})
         self.file = directory / f"Pulumi.{name}.yaml"
         (directory / "Pulumi.yaml").write_text("name: kuberay\nruntime: python\n")
         self.program((CHECKOUT / "__main__.py").read_text())
