@@ -34,9 +34,3 @@ def new_stack(sandbox, quick_env, tmp_path_factory):
 @pytest.fixture
 def stack(new_stack):
     return new_stack()
-
-
-@pytest.fixture
-def plain_stack(new_stack):
-    """With Pulumi's own settings, for the tests of what users install and type."""
-    return new_stack(env={})

@@ -46,8 +46,8 @@ def test_the_sandbox_in_a_test(tmp_path):
     assert "kubectl" in (tmp_path / "logs/audit.log").read_text()
 
 
-def test_plain_pulumi_up_installs_the_requirements_in_a_fresh_checkout(plain_stack):
-    stack = plain_stack
+def test_plain_pulumi_up_installs_the_requirements_in_a_fresh_checkout(new_stack):
+    stack = new_stack(env={})  # As users run it, with no shortcuts.
     for name in files_of(CHECKOUT):
         (stack.directory / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(CHECKOUT / name, stack.directory / name)

@@ -43,8 +43,9 @@ def git_url(folder):
 
 
 @pytest.mark.parametrize("source", [wheel_at_the_lower_bounds, git_url])
-def test_the_installed_package_runs_pulumi_up(plain_stack, tmp_path, source):
-    stack, python = plain_stack, tmp_path / "venv/bin/python"
+def test_the_installed_package_runs_pulumi_up(new_stack, tmp_path, source):
+    stack = new_stack(env={})  # As users run it, with no shortcuts.
+    python = tmp_path / "venv/bin/python"
     run(sys.executable, "-m", "venv", tmp_path / "venv")
     run(python, "-m", "pip", "install", "--quiet", "--no-compile", *source(tmp_path / "source"))
     assert run(python, "-c", "import pulumi_kuberay as p; print(p.__file__)", cwd=tmp_path).startswith(
