@@ -6,12 +6,12 @@ import re
 import shutil
 import subprocess
 import sys
-import threading
 from collections.abc import Iterable
 from pathlib import Path
 
 import yaml
 
+from sandbox import golang, trims
 from sandbox.cache import Package, Tool, Workshop
 
 KUBERAY_VERSIONS = ("1.4.0", "1.5.1", "1.7.0", "1.8.0")
@@ -21,10 +21,6 @@ PROVIDER_PROGRAM = "pulumi-resource-kubernetes"
 
 GO = Tool(("go",), "Go 1.26 or newer (https://go.dev/doc/install)")
 CONDA = Tool(("micromamba", "mamba", "conda"), "micromamba or conda (https://mamba.readthedocs.io)")
-
-# No inlining and no debug data. One thread for each package, because the builds already fill the cores.
-_QUICK_COMPILE = "-gcflags=all=-l -dwarf=false -c=1"
-_standard_library = threading.Lock()
 
 # The provider's own main package embeds generated files that its Go module leaves out.
 # They are its schema and its Terraform mapping, and deploying needs neither.
@@ -38,63 +34,6 @@ import (
 
 func main() { provider.Serve("kubernetes", version.Version, []byte("{}"), []byte("{}")) }
 """
-
-# This one function of the Go SDK imports a generated package for every Kubernetes API group, and those
-# are most of the provider's build. They only type a result that the provider reads nothing from.
-_UNTYPED_KINDS = """\
-package v2
-
-import (
-	"strings"
-
-	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
-)
-
-type untyped struct{ pulumi.CustomResourceState }
-
-func RegisterResource(ctx *pulumi.Context, apiVersion, kind, name string, props pulumi.Input,
-	opts ...pulumi.ResourceOption) (pulumi.CustomResource, error) {
-	if !strings.Contains(apiVersion, "/") {
-		apiVersion = "core/" + apiVersion
-	}
-	var resource untyped
-	err := ctx.RegisterResource("kubernetes:"+apiVersion+":"+kind, name, props, &resource, opts...)
-	return &resource, err
-}
-"""
-
-
-def _go(shop: Workshop, *args: str | Path) -> str:
-    return shop.run("go", *args, GOGC="400", CGO_ENABLED="0", GOWORK="off", GOBIN=str(shop.target / "bin"))
-
-
-def _go_install(shop: Workshop, *args: str, stamp: str = "") -> None:
-    # Builds that start together would each compile the standard library, and this is most of it.
-    with _standard_library:
-        _go(shop, "build", _QUICK_COMPILE, "net/http")
-    link = f"-s -w -X {stamp}" if stamp else "-s -w"
-    _go(shop, "install", _QUICK_COMPILE, f"-ldflags={link}", *args)
-
-
-def _go_require(shop: Workshop, *args: str) -> None:
-    """Depend on a module from one of ours: `go install` refuses those with replace directives."""
-    _go(shop, "mod", "init", PROVIDER_PROGRAM)  # also the name of the binary, if there is a main.go
-    _go(shop, "get", *args)
-
-
-def _go_source(shop: Workshop, module: str) -> Path:
-    return Path(json.loads(_go(shop, "mod", "download", "-json", module))["Dir"])
-
-
-def _patch(shop: Workshop, module: str, file: str, text: str) -> None:
-    """Build with a copy of a module in which one file differs: `-overlay` refuses the module cache."""
-    source, copy = _go_source(shop, module), shop.scratch / "patched"
-    for path in source.rglob("*"):
-        if path.is_file():  # File by file, because `copytree` would keep the cache's folders read-only.
-            (target := copy / path.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, target)
-    (copy / file).write_text(text)
-    _go(shop, "mod", "edit", f"-replace={module}=./{copy.name}")
 
 
 def _conda_create(shop: Workshop, prefix: Path, *args: str) -> None:
@@ -116,10 +55,11 @@ def _kubernetes(shop: Workshop) -> None:
 
 def _pulumi(shop: Workshop) -> None:
     main, version = "github.com/pulumi/pulumi/pkg/v3/cmd/pulumi", f"v{PULUMI.version}"
-    _go_require(shop, "-tool", f"{main}@{version}")
+    golang.require(shop, "-tool", f"{main}@{version}")
+    golang.trim(shop, trims.CLOUD_API_COMMAND)
     stamp = f"github.com/pulumi/pulumi/sdk/v3/go/common/version.Version={version}"
     # The tag is Google Cloud Storage's own, for leaving out gRPC load balancing and Envoy's API with it.
-    _go_install(shop, "-mod=mod", "-tags=disable_grpc_modules", main, stamp=stamp)
+    golang.install(shop, "-mod=mod", "-tags=disable_grpc_modules", main, stamp=stamp)
     # The CLI looks for its Python host beside itself.
     _conda_create(shop, shop.scratch / "host", "--no-deps", "pulumi-sdk-python=3.125.0")
     shutil.copytree(shop.scratch / "host/bin", shop.target / "bin", dirs_exist_ok=True)
@@ -127,23 +67,22 @@ def _pulumi(shop: Workshop) -> None:
 
 def _provider(shop: Workshop) -> None:
     module = "github.com/pulumi/pulumi-kubernetes/provider/v4"
-    _go_require(shop, f"{module}@v4.0.0-20260115033456-f47bc2d6f199")
+    golang.require(shop, f"{module}@v4.0.0-20260115033456-f47bc2d6f199", name=PROVIDER_PROGRAM)
     (shop.scratch / "main.go").write_text(_PROVIDER_MAIN)
-    _patch(
-        shop, "github.com/pulumi/pulumi-kubernetes/sdk/v4", "go/kubernetes/yaml/v2/kinds.go", _UNTYPED_KINDS
-    )
-    _go_install(shop, "-mod=mod", ".", stamp=f"{module}/pkg/version.Version={PROVIDER.version}")
+    golang.trim(shop, trims.TYPED_KINDS, *trims.TYPED_INFORMERS)
+    golang.install(shop, "-mod=mod", ".", stamp=f"{module}/pkg/version.Version={PROVIDER.version}")
 
 
 def _kwok(shop: Workshop) -> None:
-    _go_install(shop, f"sigs.k8s.io/kwok/cmd/kwok@v{KWOK.version}")
+    golang.install(shop, f"sigs.k8s.io/kwok/cmd/kwok@v{KWOK.version}")
 
 
 def _kueue(shop: Workshop) -> None:
     module, version = "sigs.k8s.io/kueue", f"v{KUEUE.version}"
-    _go_require(shop, "-tool", f"{module}/cmd/kueue@{version}")
-    _go_install(shop, "-mod=mod", f"{module}/cmd/kueue")
-    config = _go_source(shop, f"{module}@{version}") / "config/components"
+    golang.require(shop, "-tool", f"{module}/cmd/kueue@{version}")
+    golang.trim(shop, *trims.VISIBILITY_SERVER, *trims.TYPED_INFORMERS)
+    golang.install(shop, "-mod=mod", f"{module}/cmd/kueue")
+    config = golang.source(shop, f"{module}@{version}") / "config/components"
     _keep_manifests(config.glob("crd/bases/*.yaml"), shop.target / "crds.json")
     _keep_manifests([config / "webhook/manifests.yaml"], shop.target / "webhooks.json")
 
@@ -165,9 +104,12 @@ def kuberay(version: str) -> Package:
     """The operator, with the CRDs of the same release."""
 
     def recipe(shop: Workshop) -> None:
-        module = f"github.com/ray-project/kuberay/ray-operator@v{version}"
-        _go_install(shop, module)
-        _keep_manifests(_go_source(shop, module).glob("config/crd/bases/*.yaml"), shop.target / "crds.json")
+        module = "github.com/ray-project/kuberay/ray-operator"
+        golang.require(shop, "-tool", f"{module}@v{version}")
+        golang.trim(shop, *trims.TYPED_INFORMERS)
+        golang.install(shop, "-mod=mod", module)
+        crds = golang.source(shop, module).glob("config/crd/bases/*.yaml")
+        _keep_manifests(crds, shop.target / "crds.json")
 
     return Package("kuberay", version, recipe, (GO,))
 
