@@ -2,7 +2,7 @@ PYTHON ?= python3
 STACK ?= dev
 BIN := .venv/bin
 
-.PHONY: up down demo test lint e2e e2e-versions bench
+.PHONY: up down demo test lint programs e2e e2e-versions bench
 
 ## Deploy a stack on the local sandbox.
 up: .venv/installed
@@ -25,10 +25,13 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
+## Build what the end-to-end tests run, for real pods and for simulated ones.
+programs: .venv/installed
+	$(BIN)/python -m sandbox build --kueue --real-ray
+	$(BIN)/python -m sandbox build
+
 ## The real Pulumi CLI, on sandboxes of its own.
-e2e: .venv/installed-dev
-	$(BIN)/python -m sandbox build --kueue
-	$(BIN)/python -m sandbox build --real-ray
+e2e: .venv/installed-dev programs
 	$(BIN)/pytest tests/e2e -n 2 --dist loadgroup -m "not versions" --durations 10
 
 e2e-versions: .venv/installed-dev
