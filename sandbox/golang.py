@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sandbox.cache import Workshop
+from sandbox.errors import SandboxError
 
 # No inlining and no debug data. One thread for each package, because the builds already fill the cores.
 _QUICK_COMPILE = "-gcflags=all=-l -dwarf=false -c=1"
@@ -23,9 +24,11 @@ class Trim:
     keep: tuple[str, ...] = ()
 
     def apply(self, root: Path) -> None:
-        for path in root.glob(self.files):
-            if path.name not in self.keep:
-                path.unlink()
+        unwanted = [path for path in root.glob(self.files) if path.name not in self.keep]
+        if not unwanted:
+            raise SandboxError(f"This version of {self.module} has no {self.files}. Update sandbox/trims.py.")
+        for path in unwanted:
+            path.unlink()
         if self.stand_in:
             (root / self.files).with_name("stand_in.go").write_text(self.stand_in)
 

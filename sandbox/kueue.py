@@ -29,7 +29,7 @@ def configuration(state: State, qps: int) -> Object:
         "featureGates": {
             "ElasticJobsViaWorkloadSlices": True,
             "TopologyAwareScheduling": True,
-            "VisibilityOnDemand": False,  # its server would listen on every interface
+            "VisibilityOnDemand": False,  # its server would listen on every interface, and is not built
         },
     }
 

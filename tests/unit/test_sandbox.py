@@ -14,6 +14,7 @@ import yaml
 from sandbox import Sandbox, SandboxError, cache, deploy, nodes, programs
 from sandbox.__main__ import main
 from sandbox.api import ApiError
+from sandbox.golang import Trim
 from sandbox.processes import Daemon
 from sandbox.realray import dns, image
 from sandbox.realray.inputs import ConfigError, Inputs
@@ -42,6 +43,18 @@ def test_a_failed_build_is_redone_and_then_shared(tmp_path):
         list(pool.map(cache.ensure, [[package]] * 3))
     assert package.built
     assert len(runs) == 2
+
+
+def test_a_trim_swaps_only_its_files_and_notices_when_they_have_moved(tmp_path):
+    (tmp_path / "pkg/inner").mkdir(parents=True)
+    for name in ("slow.go", "shared.go", "inner/other.go"):
+        (tmp_path / "pkg" / name).touch()
+
+    Trim("example.com/module", "pkg/*.go", "package pkg", keep=("shared.go",)).apply(tmp_path)
+    left = {path.name: path.read_text() for path in tmp_path.rglob("*.go")}
+    assert left == {"shared.go": "", "other.go": "", "stand_in.go": "package pkg"}
+    with pytest.raises(SandboxError, match=r"example\.com/module has no pkg/slow\.go"):
+        Trim("example.com/module", "pkg/slow.go").apply(tmp_path)
 
 
 def test_a_machine_without_the_tools_is_told_what_to_install(tmp_path, monkeypatch, capsys):
