@@ -46,6 +46,7 @@ def shortcuts(folder):
             "VAULT_SERVER_TOKEN": "test",
             # So does `pip list`, by which Pulumi finds the plugins that a program needs.
             "PULUMI_PYTHON_CMD": python_that_remembers_its_packages(folder),
+            # The CLI and the provider end before their garbage matters.
             "GOGC": "400",
         }
         server.shutdown()

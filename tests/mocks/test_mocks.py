@@ -18,10 +18,15 @@ def test_config_that_no_stack_file_holds_is_refused_and_the_next_run_works(kuber
 
 
 def test_a_failed_run_raises_once_and_logs_no_echoes(kuberay, caplog):
+    def let_go():
+        kuberay.run(lambda: None)  # Pulumi holds on to a run's futures until the next one.
+        gc.collect()
+
+    let_go()
+    caplog.clear()
     with pytest.raises(SpecError):
         kuberay.run(lambda: RayCluster("main", one(image=pulumi.Output.secret("hunter2"))))
-    kuberay.run(lambda: None)  # Pulumi holds on to a run's futures until the next one.
-    gc.collect()
+    let_go()
     assert caplog.messages == []
 
 
