@@ -149,7 +149,7 @@ def test_an_elastic_cluster_scales_without_readmission(stack):
 
 def test_topology_aware_placement_keeps_each_slice_in_one_rack(stack, kueue):
     rack, racks = "example.com/rack", {}
-    for name in "abc":
+    for name in "abcd":
         racks |= dict.fromkeys(kueue.add_nodes(2, {rack: name, "racked": "yes"}, capacity={"cpu": 4}), name)
     levels = [{"nodeLabel": rack}, {"nodeLabel": "kubernetes.io/hostname"}]
     topology = {
@@ -161,7 +161,15 @@ def test_topology_aware_placement_keeps_each_slice_in_one_rack(stack, kueue):
     stack.api.request("POST", f"/apis/{KUEUE}/topologies", topology)
     make_queue(stack, cpus=100, flavor={"nodeLabels": {"racked": "yes"}, "topologyName": "racks"})
 
-    stack.up(cluster(group("g", replicas=3, num_of_hosts=2, cpu=3), queue={"name": "q", "topology": rack}))
-    placed = {(pod.slice, racks[pod["spec"]["nodeName"]]) for pod in stack.pods("g")}
-    assert len(placed) == 3
+    queue = {"name": "q", "topology": rack}
+    mixed = cluster(group("g", replicas=3, num_of_hosts=2, cpu=3), queue=queue)
+    assert f"may split each over more than one {rack}" in stack.preview(mixed)
+
+    # The warning's two fixes. Each group fills a rack.
+    together = {"kueue.x-k8s.io/podset-required-topology": rack}
+    groups = [group(name, num_of_hosts=2, cpu=3) for name in "efg"]
+    groups.append(group("h", replicas=2, num_of_hosts=2, cpu=1.5, pod_annotations=together))
+    assert "may split" not in stack.up(cluster(*groups, queue=queue))
+    placed = [{racks[pod["spec"]["nodeName"]] for pod in stack.pods(name)} for name in "efgh"]
+    assert sorted(map(sorted, placed)) == [["a"], ["b"], ["c"], ["d"]]
     stack.assert_settled()

@@ -9,6 +9,7 @@ G = "worker_groups[g]"
 RAW_G = "raw_spec.workerGroupSpecs[g]"
 GKE = {"platform": "gke"}
 AUTOSCALED = {"autoscaler": True}
+RACKED = {"queue": {"name": "q", "topology": "rack"}}
 REDIS = {"fault_tolerance": {"redis_address": "redis:6379"}}
 
 
@@ -269,11 +270,7 @@ MISTAKES = [
     (config(*({"name": f"g{n}"} for n in range(8)), queue="q"), "worker_groups", "at most 7"),
     (config(queue="q", **AUTOSCALED), "autoscaler", "elastic: true"),
     (config(queue="q", suspend=False), "suspend", "belongs to Kueue"),
-    (
-        one({"queue": {"name": "q", "topology": "rack"}}, replicas=0, num_of_hosts=2),
-        f"{G}.replicas",
-        "topology",
-    ),
+    (one(RACKED, replicas=0, num_of_hosts=2), f"{G}.replicas", "topology"),
 ]
 
 
@@ -320,6 +317,17 @@ DOUBTS = [
         "without auth",
     ),
     (one(on("1.5.1"), num_of_hosts=2), f"{G}.num_of_hosts", "atomic"),
+    (one(RACKED, replicas=2, num_of_hosts=2), f"{G}.replicas", "more than one rack"),
+    (
+        one(
+            AUTOSCALED | {"queue": RACKED["queue"] | {"elastic": True}},
+            min_replicas=1,
+            max_replicas=2,
+            num_of_hosts=2,
+        ),
+        f"{G}.max_replicas",
+        "a group for each slice",
+    ),
     (one(max_replicas=4), f"{G}.max_replicas", "without the autoscaler"),
     (one({"update": {"allow": ["gg"]}}), "update.allow", "did you mean g?"),
     (raw_group({"defaults": False}, replicas=3), f"{RAW_G}.replicas", "clamps"),
@@ -348,6 +356,14 @@ def test_a_doubt_is_a_warning(data, path, words):
         one(volume_mounts=[{"name": "shared-mem", "mountPath": "/shm"}]),
         config(**AUTOSCALED, head={"volume_mounts": [{"name": "ray-logs", "mountPath": "/l"}]}),
         raw_group(maxReplicas=3),
+        one(RACKED, replicas=1, num_of_hosts=2),
+        one(RACKED, replicas=2),
+        one(
+            RACKED,
+            replicas=2,
+            num_of_hosts=2,
+            pod_annotations={"kueue.x-k8s.io/podset-required-topology": "rack"},
+        ),
         one(on("1.4.0"), ray_start_params={"labels": "a=b"}),
         one(
             {"platform": "generic"},

@@ -11,6 +11,7 @@ DOMAIN = "kueue.x-k8s.io/"
 QUEUE_NAME = f"{DOMAIN}queue-name"
 PRIORITY_CLASS = f"{DOMAIN}priority-class"
 ELASTIC = f"{DOMAIN}elastic-job"
+GROUP_TOPOLOGY = f"{DOMAIN}podset-required-topology"
 SLICE_TOPOLOGY = f"{DOMAIN}podset-slice-required-topology"
 SLICE_SIZE = f"{DOMAIN}podset-slice-size"
 

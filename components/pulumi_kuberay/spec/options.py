@@ -132,7 +132,8 @@ class Queue(Model):
     )
     topology: LabelKey | None = Field(
         default=None,
-        description="A level of Kueue's Topology, by its node label, within which each slice must fit.",
+        description="A level of Kueue's Topology, by its node label, within which a slice must fit. "
+        "Kueue may mix up the hosts of a group's slices, so give each slice its own group.",
     )
 
     @field_validator("name")

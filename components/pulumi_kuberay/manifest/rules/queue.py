@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from ...faults import NO_VALUE, Fault
 from ...names import dns_label_problem
 from .. import kueue
+from ..objects import Section
 from .subject import Subject
 
 _MOST_GROUPS = 7
@@ -34,8 +35,23 @@ def check(subject: Subject) -> Iterator[Fault]:
             yield Fault(
                 subject.path(group, "name", "groupName"), group.name, "cannot name a pod set of Kueue", fix
             )
-        if kueue.SLICE_SIZE in group.annotations and group.minimum == 0:
-            fix = "keep at least one slice, or remove queue.topology"
-            yield Fault(
-                subject.path(group, "replicas", "replicas"), 0, "slices cannot be placed by topology", fix
-            )
+        if kueue.SLICE_SIZE in group.annotations:
+            yield from _topology(subject, group)
+
+
+def _topology(subject: Subject, group: Section) -> Iterator[Fault]:
+    replicas = subject.path(group, "replicas", "replicas")
+    if group.minimum == 0:
+        fix = "keep at least one slice, or remove queue.topology"
+        yield Fault(replicas, 0, "slices cannot be placed by topology", fix)
+        return
+    # Kueue reserves room for whole slices, then fills it with a group's pods in any order.
+    level = group.annotations.get(kueue.SLICE_TOPOLOGY)
+    path, most = replicas, group.replicas
+    if subject.autoscaled:
+        path, most = subject.path(group, "max_replicas", "maxReplicas"), group.maximum
+    if group.hosts > 1 and most > 1 and group.annotations.get(kueue.GROUP_TOPOLOGY) != level:
+        problem = f"slices look alike to Kueue, which may split each over more than one {level}"
+        together = f"{kueue.GROUP_TOPOLOGY}: {level}"
+        fix = f"declare a group for each slice, or keep all in one with the pod annotation {together}"
+        yield Fault(path, most, problem, fix, warning=True)
