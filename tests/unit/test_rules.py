@@ -10,6 +10,8 @@ RAW_G = "raw_spec.workerGroupSpecs[g]"
 GKE = {"platform": "gke"}
 AUTOSCALED = {"autoscaler": True}
 RACKED = {"queue": {"name": "q", "topology": "rack"}}
+ELASTIC = AUTOSCALED | {"queue": RACKED["queue"] | {"elastic": True}}
+ONE_RACK = {"kueue.x-k8s.io/podset-required-topology": "rack"}
 REDIS = {"fault_tolerance": {"redis_address": "redis:6379"}}
 
 
@@ -271,6 +273,7 @@ MISTAKES = [
     (config(queue="q", **AUTOSCALED), "autoscaler", "elastic: true"),
     (config(queue="q", suspend=False), "suspend", "belongs to Kueue"),
     (one(RACKED, replicas=0, num_of_hosts=2), f"{G}.replicas", "topology"),
+    (one(RACKED, replicas=1, max_replicas=4, num_of_hosts=2), f"{G}.min_replicas", "topology"),
 ]
 
 
@@ -318,15 +321,17 @@ DOUBTS = [
     ),
     (one(on("1.5.1"), num_of_hosts=2), f"{G}.num_of_hosts", "atomic"),
     (one(RACKED, replicas=2, num_of_hosts=2), f"{G}.replicas", "more than one rack"),
+    (one(ELASTIC, replicas=2, num_of_hosts=2), f"{G}.replicas", "more than one rack"),
+    (one(ELASTIC, min_replicas=1, max_replicas=2, num_of_hosts=2), f"{G}.max_replicas", "more than one rack"),
     (
-        one(
-            AUTOSCALED | {"queue": RACKED["queue"] | {"elastic": True}},
-            min_replicas=1,
-            max_replicas=2,
-            num_of_hosts=2,
-        ),
-        f"{G}.max_replicas",
-        "a group for each slice",
+        one(RACKED | GKE, replicas=2, accelerator=TPU, pod_annotations=ONE_RACK),
+        f"{G}.replicas",
+        "stay pending",
+    ),
+    (
+        raw_group(RACKED, groupName="r", numOfHosts=2, template=ray(image="i")["pod_template"]),
+        "raw_spec.workerGroupSpecs[r].numOfHosts",
+        "out of reach",
     ),
     (one(max_replicas=4), f"{G}.max_replicas", "without the autoscaler"),
     (one({"update": {"allow": ["gg"]}}), "update.allow", "did you mean g?"),
@@ -358,12 +363,7 @@ def test_a_doubt_is_a_warning(data, path, words):
         raw_group(maxReplicas=3),
         one(RACKED, replicas=1, num_of_hosts=2),
         one(RACKED, replicas=2),
-        one(
-            RACKED,
-            replicas=2,
-            num_of_hosts=2,
-            pod_annotations={"kueue.x-k8s.io/podset-required-topology": "rack"},
-        ),
+        one(RACKED, replicas=2, num_of_hosts=2, pod_annotations=ONE_RACK),
         one(on("1.4.0"), ray_start_params={"labels": "a=b"}),
         one(
             {"platform": "generic"},

@@ -133,7 +133,7 @@ class Queue(Model):
     topology: LabelKey | None = Field(
         default=None,
         description="A level of Kueue's Topology, by its node label, within which a slice must fit. "
-        "Kueue may mix up the hosts of a group's slices, so give each slice its own group.",
+        "Kueue may mix up the hosts of a group with several slices, which warns.",
     )
 
     @field_validator("name")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ...faults import NO_VALUE, Fault
 from ...names import dns_label_problem
 from .. import kueue
-from ..objects import Section
+from ..objects import Section, dig
 from .subject import Subject
 
 _MOST_GROUPS = 7
@@ -35,23 +35,37 @@ def check(subject: Subject) -> Iterator[Fault]:
             yield Fault(
                 subject.path(group, "name", "groupName"), group.name, "cannot name a pod set of Kueue", fix
             )
-        if kueue.SLICE_SIZE in group.annotations:
-            yield from _topology(subject, group)
+        yield from _topology(subject, group)
 
 
 def _topology(subject: Subject, group: Section) -> Iterator[Fault]:
-    replicas = subject.path(group, "replicas", "replicas")
+    if kueue.SLICE_SIZE not in group.annotations:
+        queue = subject.spec.queue_options
+        if queue and queue.topology and group.hosts > 1:
+            path = subject.path(group, "num_of_hosts", "numOfHosts")
+            fix = "declare the group under worker_groups"
+            yield Fault(path, group.hosts, "hosts are out of reach of queue.topology", fix, warning=True)
+        return
+    fewest = most = subject.path(group, "replicas", "replicas")
+    if group.minimum < group.maximum:
+        fewest = subject.path(group, "min_replicas", "minReplicas")
+        most = subject.path(group, "max_replicas", "maxReplicas") if subject.autoscaled else most
+    slices = group.maximum if subject.autoscaled else group.replicas
     if group.minimum == 0:
         fix = "keep at least one slice, or remove queue.topology"
-        yield Fault(replicas, 0, "slices cannot be placed by topology", fix)
-        return
-    # Kueue reserves room for whole slices, then fills it with a group's pods in any order.
+        yield Fault(fewest, 0, "slices cannot be placed by topology", fix)
+    elif slices > 1 and (harm := _mixing(group)):
+        fix = "declare a group for each slice, or queue without topology, here and in the flavor"
+        yield Fault(most, slices, f"slices look alike to Kueue, which may {harm}", fix, warning=True)
+
+
+def _mixing(group: Section) -> str | None:
+    """The harm that Kueue can do: it reserves room for whole slices, then fills it with pods in any order."""
     level = group.annotations.get(kueue.SLICE_TOPOLOGY)
-    path, most = replicas, group.replicas
-    if subject.autoscaled:
-        path, most = subject.path(group, "max_replicas", "maxReplicas"), group.maximum
-    if group.hosts > 1 and most > 1 and group.annotations.get(kueue.GROUP_TOPOLOGY) != level:
-        problem = f"slices look alike to Kueue, which may split each over more than one {level}"
-        together = f"{kueue.GROUP_TOPOLOGY}: {level}"
-        fix = f"declare a group for each slice, or keep all in one with the pod annotation {together}"
-        yield Fault(path, most, problem, fix, warning=True)
+    if level is None or group.hosts == 1:
+        return None
+    if dig(group.pod, "affinity", "podAffinity", "requiredDuringSchedulingIgnoredDuringExecution"):
+        return "send hosts to nodes that their slice's affinity forbids, where they stay pending"
+    if group.annotations.get(kueue.GROUP_TOPOLOGY) != level:
+        return f"split each over more than one {level}"
+    return None
