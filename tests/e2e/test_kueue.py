@@ -1,5 +1,7 @@
 """Queued clusters, with the real Kueue controller and webhook."""
 
+import json
+
 import pytest
 
 from sandbox import Sandbox
@@ -8,6 +10,8 @@ from tests.e2e.harness import NEW_IMAGE, cluster, end, eventually, group, planne
 pytestmark = pytest.mark.xdist_group("kueue")
 KUEUE = "kueue.x-k8s.io/v1beta2"
 FLAVOR = {"nodeLabels": {"sandbox/pool": "cpu"}, "tolerations": [{"key": "flavor", "operator": "Exists"}]}
+RACK = "example.com/rack"
+RACKED = {"name": "q", "topology": RACK}
 
 
 @pytest.fixture(scope="module")
@@ -147,29 +151,69 @@ def test_an_elastic_cluster_scales_without_readmission(stack):
     assert_admitted(stack)
 
 
-def test_topology_aware_placement_keeps_each_slice_in_one_rack(stack, kueue):
-    rack, racks = "example.com/rack", {}
-    for name in "abcd":
-        racks |= dict.fromkeys(kueue.add_nodes(2, {rack: name, "racked": "yes"}, capacity={"cpu": 4}), name)
-    levels = [{"nodeLabel": rack}, {"nodeLabel": "kubernetes.io/hostname"}]
-    topology = {
-        "apiVersion": KUEUE,
-        "kind": "Topology",
-        "metadata": {"name": "racks"},
-        "spec": {"levels": levels},
-    }
-    stack.api.request("POST", f"/apis/{KUEUE}/topologies", topology)
-    make_queue(stack, cpus=100, flavor={"nodeLabels": {"racked": "yes"}, "topologyName": "racks"})
+@pytest.fixture
+def racks_of(stack, kueue):
+    """Makes a topology-aware queue over three racks, each of two nodes with 4 CPUs; gives a group's racks."""
+    own, racks = {"example.com/owner": stack.namespace}, {}
+    for name in "abc":
+        racks |= dict.fromkeys(kueue.add_nodes(2, own | {RACK: name}, capacity={"cpu": 4}), name)
+    levels = [{"nodeLabel": RACK}, {"nodeLabel": "kubernetes.io/hostname"}]
+    topology = {"metadata": {"name": stack.namespace}, "spec": {"levels": levels}}
+    stack.api.request(
+        "POST", f"/apis/{KUEUE}/topologies", topology | {"apiVersion": KUEUE, "kind": "Topology"}
+    )
+    make_queue(stack, cpus=100, flavor={"nodeLabels": own, "topologyName": stack.namespace})
+    return lambda name: {racks[pod["spec"]["nodeName"]] for pod in stack.pods(name)}
 
-    queue = {"name": "q", "topology": rack}
-    mixed = cluster(group("g", replicas=3, num_of_hosts=2, cpu=3), queue=queue)
-    assert f"may split each over more than one {rack}" in stack.preview(mixed)
 
-    # The warning's two fixes. Each group fills a rack.
-    together = {"kueue.x-k8s.io/podset-required-topology": rack}
-    groups = [group(name, num_of_hosts=2, cpu=3) for name in "efg"]
-    groups.append(group("h", replicas=2, num_of_hosts=2, cpu=1.5, pod_annotations=together))
-    assert "may split" not in stack.up(cluster(*groups, queue=queue))
-    placed = [{racks[pod["spec"]["nodeName"]] for pod in stack.pods(name)} for name in "efgh"]
-    assert sorted(map(sorted, placed)) == [["a"], ["b"], ["c"], ["d"]]
+def assert_no_rack_has_room(stack):
+    eventually(lambda: "pod set g: topology" in json.dumps(stack.status()))
+    assert (stack.status()["state"], stack.pods()) == ("queued", [])
+
+
+def test_pods_that_kueue_places_unasked_are_still_placed_after_an_update(stack, racks_of):
+    stack.up(cluster(group("g"), group("h"), queue="q"))
+    stack.assert_settled("--refresh")
+    untouched, rack = stack.uids("head", "h"), racks_of("g")
+
+    edited = cluster(group("g", restart_token="1"), group("h"), queue="q", wait={"timeout_seconds": 30})
+    assert planned(stack.up(edited)) == {"restart": 1, "stop": 0, "start": 0}
+    assert (stack.uids("head", "h"), racks_of("g")) == (untouched, rack)
+
+    # Kueue hears of this pod's successor only if the update kept all that Kueue had added.
+    (lost,) = stack.pods("g")
+    stack.delete("pods", lost["metadata"]["name"])
+    eventually(lambda: [pod.ready for pod in stack.pods("g") if pod.uid != lost.uid] == [True], seconds=30)
+    stack.assert_converged()
+    stack.assert_settled()
+
+
+def test_topology_keeps_each_slice_in_one_rack_from_the_update_that_asks_for_it(stack, racks_of):
+    too_wide = group("g", num_of_hosts=3, cpu=3)
+    stack.up(cluster(too_wide, queue="q"))
+    assert len(racks_of("g")) > 1
+
+    assert "Kueue re-admits the whole cluster" in stack.up(cluster(too_wide, queue=RACKED), fails=True)
+    stack.up(cluster(too_wide, queue=RACKED, wait=False, update={"allow": "all"}))
+    assert_no_rack_has_room(stack)
+
+    stack.up(cluster(*(group(name, num_of_hosts=2, cpu=3) for name in "efg"), queue=RACKED))
+    assert sorted(sorted(racks_of(name)) for name in "efg") == [["a"], ["b"], ["c"]]
+    stack.assert_settled()
+
+
+def test_several_slices_warn_unless_their_whole_group_must_fit_in_one_rack(stack, racks_of):
+    def config(cpu, **keys):
+        slices = group("g", replicas=2, num_of_hosts=2, cpu=cpu, **keys)
+        return cluster(slices, queue=RACKED, update={"allow": "all"})
+
+    assert f"may split each over more than one {RACK}" in stack.up(config(3))
+    assert len(racks_of("g")) == 2
+
+    together = {"kueue.x-k8s.io/podset-required-topology": RACK}
+    assert "may split" not in stack.up(config(3, pod_annotations=together) | {"wait": False})
+    assert_no_rack_has_room(stack)
+
+    stack.up(config(1.5, pod_annotations=together))
+    assert len(racks_of("g")) == 1
     stack.assert_settled()

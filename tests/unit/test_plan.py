@@ -103,6 +103,12 @@ CASES = {
     "Recreate": (one(RECREATE), one(RECREATE, cpu=3), "update", EVERYTHING),
     "Recreate, count": (one(RECREATE), one(RECREATE, replicas=2), "update", [("g", "scale", 1)]),
     "queued, image": (one({"queue": "q"}), one({"queue": "q"}, image="i"), "update", EVERYTHING),
+    "queued, topology": (
+        one({"queue": "q"}, num_of_hosts=2),
+        one({"queue": {"name": "q", "topology": "rack"}}, num_of_hosts=2),
+        "update",
+        [("head", "restart", 1), ("g", "restart", 2)],
+    ),
     "queued, token": (
         one({"queue": "q"}),
         one({"queue": "q"}, restart_token=1),

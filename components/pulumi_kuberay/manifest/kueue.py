@@ -14,6 +14,8 @@ ELASTIC = f"{DOMAIN}elastic-job"
 GROUP_TOPOLOGY = f"{DOMAIN}podset-required-topology"
 SLICE_TOPOLOGY = f"{DOMAIN}podset-slice-required-topology"
 SLICE_SIZE = f"{DOMAIN}podset-slice-size"
+_PREFERRED = f"{DOMAIN}podset-preferred-topology"
+_UNCONSTRAINED = f"{DOMAIN}podset-unconstrained-topology"
 
 # A flavor's selectors and tolerations look like the user's own, so each template records which are.
 DECLARED = f"{PREFIX}declared-placement"
@@ -48,9 +50,10 @@ def injected(section: Section, declared: Section | None = None) -> Json:
     if record := section.annotations.get(DECLARED):
         own = json.loads(record)
     metadata, pod = section.template.get("metadata") or {}, section.pod
+    annotations = [*_INJECTED_ANNOTATIONS, *_implied_mode(section, declared or section)]
     return present(
         labels={k: v for k, v in (metadata.get("labels") or {}).items() if k in _INJECTED_LABELS},
-        annotations={k: v for k, v in section.annotations.items() if k in _INJECTED_ANNOTATIONS},
+        annotations={k: v for k, v in section.annotations.items() if k in annotations},
         nodeSelector={
             k: v for k, v in (pod.get("nodeSelector") or {}).items() if k not in own["nodeSelector"]
         },
@@ -84,8 +87,11 @@ def with_injected(desired: Json, live: Json | None) -> Json:
     cr: Json = copied(desired)
     admitted = {section.name: section for section in sections_of(live or {})}
     for section in sections_of(cr):
-        added = injected(admitted[section.name], section) if section.name in admitted else {}
         section.annotations[DECLARED] = json.dumps(_placement(section), separators=(",", ":"), sort_keys=True)
+        if section.name not in admitted:
+            continue
+        added = injected(admitted[section.name], section)
+        section.annotations.update(_implied_mode(admitted[section.name], section))
         for field, items in added.items():
             holder = _holder(section, field)
             if isinstance(items, dict):
@@ -97,21 +103,28 @@ def with_injected(desired: Json, live: Json | None) -> Json:
 
 
 def needs_readmission(live: Json, desired: Json) -> bool:
-    """Whether Kueue would find that its Workload no longer matches, and stop the whole cluster."""
+    """Whether the admitted Workload no longer matches, so that the whole cluster has to stop."""
 
-    def compared(cr: Json) -> Json:
+    def compared(section: Section) -> tuple[object, ...]:
+        # Kueue overlooks a new topology request, and would put the new pods where the old ones were.
+        keys = (GROUP_TOPOLOGY, _PREFERRED, SLICE_TOPOLOGY, SLICE_SIZE)
+        topology = tuple(section.annotations.get(key) for key in keys)
         if is_elastic(live):
-            return dict.fromkeys(section.name for section in sections_of(cr))
-        fields = ("containers", "initContainers")
-        return {
-            section.name: (
-                section.replicas * section.hosts,
-                normalise({f: section.pod.get(f) for f in fields}),
-            )
-            for section in sections_of(cr)
-        }
+            return topology
+        containers = {field: section.pod.get(field) for field in ("containers", "initContainers")}
+        return topology, section.replicas * section.hosts, normalise(containers)
 
-    return compared(live) != compared(desired)
+    before, after = (
+        {section.name: compared(section) for section in sections_of(cr)} for cr in (live, desired)
+    )
+    return before != after
+
+
+def _implied_mode(live: Section, declared: Section) -> Json:
+    """What Kueue adds where it chooses the nodes and no mode is declared. Without it, pods stay gated."""
+    is_placed = _INJECTED_GATE in (live.pod.get("schedulingGates") or ())
+    has_mode = any(key in declared.annotations for key in (GROUP_TOPOLOGY, _PREFERRED, _UNCONSTRAINED))
+    return {_UNCONSTRAINED: "true"} if is_placed and not has_mode else {}
 
 
 def _placement(section: Section) -> Json:
