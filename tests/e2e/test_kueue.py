@@ -188,6 +188,18 @@ def test_pods_that_kueue_places_unasked_are_still_placed_after_an_update(stack, 
     stack.assert_settled()
 
 
+def test_a_lost_topology_annotation_is_put_back_without_a_restart(stack, racks_of):
+    stack.up(cluster(group("g"), queue="q"))
+    before, mode = stack.uids(), "kueue.x-k8s.io/podset-unconstrained-topology"
+    lost = {"spec": {"headGroupSpec": {"template": {"metadata": {"annotations": {mode: None}}}}}}
+    stack.patch("rayclusters", stack.cluster_name, lost)
+
+    assert "puts back Kueue's" in stack.up()
+    assert stack.cr()["spec"]["headGroupSpec"]["template"]["metadata"]["annotations"][mode] == "true"
+    assert stack.uids() == before
+    stack.assert_settled()
+
+
 def test_topology_keeps_each_slice_in_one_rack_from_the_update_that_asks_for_it(stack, racks_of):
     too_wide = group("g", num_of_hosts=3, cpu=3)
     stack.up(cluster(too_wide, queue="q"))

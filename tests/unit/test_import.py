@@ -303,6 +303,10 @@ class TestKueue:
         cr["metadata"]["uid"], cr["spec"]["suspend"] = "1", False
         admitted = cr["spec"]["workerGroupSpecs"][0]["template"]
         admitted["metadata"] = (admitted["metadata"] or {}) | {"labels": {"kueue.x-k8s.io/podset": "gpu"}}
+        admitted["metadata"].setdefault("annotations", {})["kueue.x-k8s.io/podset-unconstrained-topology"] = (
+            "true"
+        )
+        admitted["spec"]["schedulingGates"] = [{"name": "kueue.x-k8s.io/topology"}]
         admitted["spec"]["nodeSelector"]["flavor"] = "spot"
         admitted["spec"]["tolerations"] = [{"key": "spot", "operator": "Exists"}]
         return cr

@@ -364,6 +364,13 @@ def test_a_doubt_is_a_warning(data, path, words):
         one(RACKED, replicas=1, num_of_hosts=2),
         one(RACKED, replicas=2),
         one(RACKED, replicas=2, num_of_hosts=2, pod_annotations=ONE_RACK),
+        one(
+            RACKED | GKE,
+            replicas=2,
+            num_of_hosts=2,
+            accelerator=H100 | {"topology_key": "rack"},
+            pod_annotations=ONE_RACK,
+        ),
         one(on("1.4.0"), ray_start_params={"labels": "a=b"}),
         one(
             {"platform": "generic"},

@@ -50,7 +50,7 @@ def injected(section: Section, declared: Section | None = None) -> Json:
     if record := section.annotations.get(DECLARED):
         own = json.loads(record)
     metadata, pod = section.template.get("metadata") or {}, section.pod
-    annotations = [*_INJECTED_ANNOTATIONS, *_implied_mode(section, declared or section)]
+    annotations = [*_INJECTED_ANNOTATIONS, *_implied_mode(section, declared)]
     return present(
         labels={k: v for k, v in (metadata.get("labels") or {}).items() if k in _INJECTED_LABELS},
         annotations={k: v for k, v in section.annotations.items() if k in annotations},
@@ -105,10 +105,10 @@ def with_injected(desired: Json, live: Json | None) -> Json:
 def needs_readmission(live: Json, desired: Json) -> bool:
     """Whether the admitted Workload no longer matches, so that the whole cluster has to stop."""
 
-    def compared(section: Section) -> tuple[object, ...]:
+    def compared(section: Section) -> object:
         # Kueue overlooks a new topology request, and would put the new pods where the old ones were.
-        keys = (GROUP_TOPOLOGY, _PREFERRED, SLICE_TOPOLOGY, SLICE_SIZE)
-        topology = tuple(section.annotations.get(key) for key in keys)
+        asked = (key for key in section.annotations if key.startswith(f"{DOMAIN}podset-"))
+        topology = {key: section.annotations[key] for key in asked if key != _UNCONSTRAINED}
         if is_elastic(live):
             return topology
         containers = {field: section.pod.get(field) for field in ("containers", "initContainers")}
@@ -120,10 +120,18 @@ def needs_readmission(live: Json, desired: Json) -> bool:
     return before != after
 
 
-def _implied_mode(live: Section, declared: Section) -> Json:
+def lacks_implied_mode(live: Json, declared: Json) -> bool:
+    known = {section.name: section for section in sections_of(declared)}
+    return any(
+        _implied_mode(section, known.get(section.name)).keys() - section.annotations.keys()
+        for section in sections_of(live)
+    )
+
+
+def _implied_mode(live: Section, declared: Section | None) -> Json:
     """What Kueue adds where it chooses the nodes and no mode is declared. Without it, pods stay gated."""
     is_placed = _INJECTED_GATE in (live.pod.get("schedulingGates") or ())
-    has_mode = any(key in declared.annotations for key in (GROUP_TOPOLOGY, _PREFERRED, _UNCONSTRAINED))
+    has_mode = declared and declared.annotations.keys() & {GROUP_TOPOLOGY, _PREFERRED, _UNCONSTRAINED}
     return {_UNCONSTRAINED: "true"} if is_placed and not has_mode else {}
 
 

@@ -95,7 +95,7 @@ def is_written(declared: Json, live: Json) -> bool:
     if wanted == UNKNOWN or annotations_of(live).get(REVISION) != wanted or Unfinished.of(live).rewrite:
         return False
     cr = carry_over(declared, live)
-    if _essentials(cr) != _essentials(live):
+    if _essentials(cr) != _essentials(live) or kueue.lacks_implied_mode(live, declared):
         return False
     if not kueue.queue_of(live) and bool(cr["spec"].get("suspend")) != bool(live["spec"].get("suspend")):
         return False

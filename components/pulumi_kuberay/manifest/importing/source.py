@@ -50,7 +50,7 @@ def declared(source: Json, workload: Mapping[str, Any] | None) -> tuple[Json, li
         *_drop_state(cr, "uid" in metadata),
     ]
     notes += _admission_notes(cr, workload)
-    cr = kueue.without_injected(cr, _before_admission(cr, workload))
+    cr = kueue.without_injected(cr, _before_admission(cr, workload) if workload else None)
     if FOR_THE_PROVIDER.items() <= annotations_of(cr).items():
         for key in FOR_THE_PROVIDER:
             del annotations_of(cr)[key]
@@ -106,7 +106,7 @@ def _admission_notes(cr: Json, workload: Mapping[str, Any] | None) -> Iterator[F
             yield note(path, problem, "remove those, or use `import --live`, which reads the Workload")
 
 
-def _before_admission(cr: Json, workload: Mapping[str, Any] | None) -> Json:
+def _before_admission(cr: Json, workload: Mapping[str, Any]) -> Json:
     """The templates as the Workload recorded them. A pod set has its group's name in lower case."""
     pod_sets = {each.get("name"): each.get("template") for each in dig(workload, "spec", "podSets") or ()}
     before: Json = copied(cr)

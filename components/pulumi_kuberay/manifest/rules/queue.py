@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ...faults import NO_VALUE, Fault
 from ...names import dns_label_problem
 from .. import kueue
-from ..objects import Section, dig
+from ..objects import REPLICA_NAME, Section, dig
 from .subject import Subject
 
 _MOST_GROUPS = 7
@@ -64,8 +64,14 @@ def _mixing(group: Section) -> str | None:
     level = group.annotations.get(kueue.SLICE_TOPOLOGY)
     if level is None or group.hosts == 1:
         return None
-    if dig(group.pod, "affinity", "podAffinity", "requiredDuringSchedulingIgnoredDuringExecution"):
+    is_together = group.annotations.get(kueue.GROUP_TOPOLOGY) == level
+    attracted, repelled = (
+        dig(group.pod, "affinity", kind, "requiredDuringSchedulingIgnoredDuringExecution") or ()
+        for kind in ("podAffinity", "podAntiAffinity")
+    )
+    keys = {
+        term.get("topologyKey") for term in attracted if REPLICA_NAME in (term.get("matchLabelKeys") or ())
+    }
+    if keys and (repelled or keys != {level} or not is_together):
         return "send hosts to nodes that their slice's affinity forbids, where they stay pending"
-    if group.annotations.get(kueue.GROUP_TOPOLOGY) != level:
-        return f"split each over more than one {level}"
-    return None
+    return None if is_together else f"split each over more than one {level}"
