@@ -109,6 +109,12 @@ CASES = {
         "update",
         [("head", "restart", 1), ("g", "restart", 2)],
     ),
+    "queued, preferred topology": (
+        one({"queue": "q"}),
+        one({"queue": "q"}, pod_annotations={"kueue.x-k8s.io/podset-preferred-topology": "rack"}),
+        "update",
+        EVERYTHING,
+    ),
     "queued, token": (
         one({"queue": "q"}),
         one({"queue": "q"}, restart_token=1),

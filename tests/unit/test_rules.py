@@ -3,6 +3,7 @@
 import pytest
 
 from pulumi_kuberay.manifest import render
+from pulumi_kuberay.manifest.objects import REPLICA_NAME
 from tests.unit.configs import GB200, H100, TPU, config, errors, one, warnings
 
 G = "worker_groups[g]"
@@ -12,7 +13,22 @@ AUTOSCALED = {"autoscaler": True}
 RACKED = {"queue": {"name": "q", "topology": "rack"}}
 ELASTIC = AUTOSCALED | {"queue": RACKED["queue"] | {"elastic": True}}
 ONE_RACK = {"kueue.x-k8s.io/podset-required-topology": "rack"}
+DATABASE = {"topologyKey": "zone", "labelSelector": {"matchLabels": {"app": "db"}}}
+OTHER_SLICES = {"topologyKey": "rack", "labelSelector": {}, "mismatchLabelKeys": [REPLICA_NAME]}
 REDIS = {"fault_tolerance": {"redis_address": "redis:6379"}}
+
+
+def in_one_rack(topology_key="rack", **affinity):
+    """Two slices whose group Kueue keeps in one rack, with these required terms beside their own."""
+    terms = {kind: {"requiredDuringSchedulingIgnoredDuringExecution": [t]} for kind, t in affinity.items()}
+    return one(
+        RACKED | GKE,
+        replicas=2,
+        num_of_hosts=2,
+        accelerator=H100 | {"topology_key": topology_key},
+        pod_annotations=ONE_RACK,
+        pod_template={"spec": {"affinity": terms}},
+    )
 
 
 def on(version, **keys):
@@ -328,6 +344,13 @@ DOUBTS = [
         f"{G}.replicas",
         "stay pending",
     ),
+    (in_one_rack("block"), f"{G}.replicas", "stay pending"),
+    (in_one_rack(podAntiAffinity=OTHER_SLICES), f"{G}.replicas", "stay pending"),
+    (
+        one(RACKED | GKE, replicas=2, num_of_hosts=2, accelerator=H100 | {"topology_key": "rack"}),
+        f"{G}.replicas",
+        "stay pending",
+    ),
     (
         raw_group(RACKED, groupName="r", numOfHosts=2, template=ray(image="i")["pod_template"]),
         "raw_spec.workerGroupSpecs[r].numOfHosts",
@@ -364,13 +387,8 @@ def test_a_doubt_is_a_warning(data, path, words):
         one(RACKED, replicas=1, num_of_hosts=2),
         one(RACKED, replicas=2),
         one(RACKED, replicas=2, num_of_hosts=2, pod_annotations=ONE_RACK),
-        one(
-            RACKED | GKE,
-            replicas=2,
-            num_of_hosts=2,
-            accelerator=H100 | {"topology_key": "rack"},
-            pod_annotations=ONE_RACK,
-        ),
+        in_one_rack(),
+        in_one_rack(podAffinity=DATABASE, podAntiAffinity=DATABASE),
         one(on("1.4.0"), ray_start_params={"labels": "a=b"}),
         one(
             {"platform": "generic"},

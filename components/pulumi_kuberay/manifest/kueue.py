@@ -122,7 +122,7 @@ def needs_readmission(live: Json, desired: Json) -> bool:
 
 def lacks_implied_mode(live: Json, declared: Json) -> bool:
     known = {section.name: section for section in sections_of(declared)}
-    return any(
+    return bool(queue_of(live)) and any(
         _implied_mode(section, known.get(section.name)).keys() - section.annotations.keys()
         for section in sections_of(live)
     )

@@ -216,7 +216,7 @@ class _Planner:
                 yield "The cluster is suspended: the whole cluster goes down, and every job ends."
         elif head_restarts(state, self._policy):
             yield "The head restarts, and what runs on it ends. With fault tolerance, workers outlive it."
-        if not self._outage and kueue.lacks_implied_mode(observed.cr, self._declared):
+        if not self._replaced and kueue.lacks_implied_mode(observed.cr, self._declared):
             yield "This puts back Kueue's topology annotation, without which new pods stay gated."
         if self._renames:
             yield "A rename is a removal and an addition: the old pods stop, and new ones start."

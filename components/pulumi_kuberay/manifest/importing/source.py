@@ -9,7 +9,7 @@ from ...spec import HEAD, KubeRay
 from .. import kueue
 from ..fields import FieldCheck, type_at
 from ..objects import UNBOUNDED, Json, annotations_of, copied, dig, groups_of, present, sections_of
-from ..stamps import FOR_THE_PROVIDER, is_stamp
+from ..stamps import FOR_THE_PROVIDER, REVISION, is_stamp, revision
 from .notes import note
 
 API_VERSION = "ray.io/v1"
@@ -50,7 +50,7 @@ def declared(source: Json, workload: Mapping[str, Any] | None) -> tuple[Json, li
         *_drop_state(cr, "uid" in metadata),
     ]
     notes += _admission_notes(cr, workload)
-    cr = kueue.without_injected(cr, _before_admission(cr, workload) if workload else None)
+    cr = kueue.without_injected(cr, _before_admission(cr, workload) if workload else _as_stamped(cr))
     if FOR_THE_PROVIDER.items() <= annotations_of(cr).items():
         for key in FOR_THE_PROVIDER:
             del annotations_of(cr)[key]
@@ -112,6 +112,15 @@ def _before_admission(cr: Json, workload: Mapping[str, Any]) -> Json:
     before: Json = copied(cr)
     for section in sections_of(before):
         section.spec["template"] = pod_sets.get(section.name.lower()) or section.template
+    return before
+
+
+def _as_stamped(cr: Json) -> Json:
+    """The templates as we wrote them. Only the stamp tells a declared topology mode from Kueue's."""
+    before, with_modes = kueue.without_injected(cr), kueue.without_injected(cr, cr)
+    for section, with_mode in zip(sections_of(before), sections_of(with_modes), strict=True):
+        if (stamp := with_mode.annotations.get(REVISION)) and stamp == revision(with_modes, with_mode):
+            section.spec["template"] = with_mode.template
     return before
 
 

@@ -65,13 +65,14 @@ def _mixing(group: Section) -> str | None:
     if level is None or group.hosts == 1:
         return None
     is_together = group.annotations.get(kueue.GROUP_TOPOLOGY) == level
-    attracted, repelled = (
-        dig(group.pod, "affinity", kind, "requiredDuringSchedulingIgnoredDuringExecution") or ()
-        for kind in ("podAffinity", "podAntiAffinity")
-    )
-    keys = {
-        term.get("topologyKey") for term in attracted if REPLICA_NAME in (term.get("matchLabelKeys") or ())
-    }
-    if keys and (repelled or keys != {level} or not is_together):
+    shared = _slice_domains(group, "podAffinity", "matchLabelKeys")
+    exclusive = _slice_domains(group, "podAntiAffinity", "mismatchLabelKeys")
+    if shared and (exclusive or shared != {level} or not is_together):
         return "send hosts to nodes that their slice's affinity forbids, where they stay pending"
     return None if is_together else f"split each over more than one {level}"
+
+
+def _slice_domains(group: Section, kind: str, field: str) -> set[str]:
+    """The topology keys of the required terms that tell one slice from another."""
+    terms = dig(group.pod, "affinity", kind, "requiredDuringSchedulingIgnoredDuringExecution") or ()
+    return {term.get("topologyKey") for term in terms if REPLICA_NAME in (term.get(field) or ())}
