@@ -12,7 +12,7 @@ from benchmarks.projects import Project, make_room, many_hosts
 from sandbox import Sandbox
 from tests.e2e.harness import Pod
 
-HOSTS, ROUNDS = 1024, 5
+HOSTS, ROUNDS = 1024, 9
 
 
 def measure(folder: Path) -> Iterator[Row]:
