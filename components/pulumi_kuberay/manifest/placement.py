@@ -8,15 +8,15 @@ from collections.abc import Callable, Sequence
 from .merge import PATCH
 from .objects import Json, dig
 
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _Join = Callable[[list[Json], list[Json]], list[Json]]
 
 
 def node_affinity(expressions: Sequence[Json]) -> Json:
     """The part of an `affinity` that requires all of these of a node."""
     terms = {"nodeSelectorTerms": [{"matchExpressions": list(expressions)}]}
-    return {"nodeAffinity": {_REQUIRED: terms}} if expressions else {}
+    return {"nodeAffinity": {REQUIRED: terms}} if expressions else {}
 
 
 def keep_placement(patch: Json, affinity: Json, tolerations: Sequence[Json]) -> Json:
@@ -24,10 +24,10 @@ def keep_placement(patch: Json, affinity: Json, tolerations: Sequence[Json]) -> 
     derived = {"spec": {"affinity": affinity, "tolerations": list(tolerations)}}
     lists: dict[tuple[str, ...], _Join] = {
         ("spec", "tolerations"): union,
-        ("spec", "affinity", "nodeAffinity", _REQUIRED, "nodeSelectorTerms"): _in_each_term,
-        ("spec", "affinity", "podAffinity", _REQUIRED): union,
-        ("spec", "affinity", "podAntiAffinity", _REQUIRED): union,
-        ("spec", "affinity", "podAntiAffinity", _PREFERRED): union,
+        ("spec", "affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms"): _in_each_term,
+        ("spec", "affinity", "podAffinity", REQUIRED): union,
+        ("spec", "affinity", "podAntiAffinity", REQUIRED): union,
+        ("spec", "affinity", "podAntiAffinity", PREFERRED): union,
     }
     for path, join in lists.items():
         if items := dig(derived, *path):

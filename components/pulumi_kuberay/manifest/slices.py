@@ -9,6 +9,7 @@ from ..names import service_name_problem
 from ..spec import ClusterSpec, WorkerGroup
 from .env import from_label
 from .objects import CLUSTER, GROUP, HOST_INDEX, REPLICA_INDEX, REPLICA_NAME, Json, dig
+from .placement import PREFERRED, REQUIRED
 
 MOST_SLICE_SERVICES = 512
 GPU_DOMAIN = "ray.io/gpu-domain"
@@ -130,13 +131,11 @@ class Slices:
         if self.hardware.domain_hosts and 2 * self.hosts > self.hardware.domain_hosts:
             elsewhere = {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["kube-system"]}
             apart["namespaceSelector"] = {"matchExpressions": [elsewhere]}
-            repulsion: Json = {"requiredDuringSchedulingIgnoredDuringExecution": [apart]}
+            repulsion: Json = {REQUIRED: [apart]}
         else:
-            repulsion = {
-                "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "podAffinityTerm": apart}]
-            }
+            repulsion = {PREFERRED: [{"weight": 100, "podAffinityTerm": apart}]}
         return {
-            "podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [together]},
+            "podAffinity": {REQUIRED: [together]},
             "podAntiAffinity": repulsion,
         }
 

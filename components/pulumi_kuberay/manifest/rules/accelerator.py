@@ -9,6 +9,7 @@ from ...faults import Fault
 from ...spec.values import UNKNOWN
 from ..objects import Json, Section, dig
 from ..params import declared_resources
+from ..placement import REQUIRED
 from .subject import Subject
 
 _USUAL_LIMITS = [
@@ -34,8 +35,7 @@ def check(subject: Subject) -> Iterator[Fault]:
 
 def accelerator_of(section: Section, limits: Json) -> Recognised | None:
     """The accelerator that a section's pods get with these limits, if they show it."""
-    required = ("affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
-    terms = dig(section.pod, *required, "nodeSelectorTerms") or []
+    terms = dig(section.pod, "affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms") or []
     # Terms are alternatives, so only a single one says what the node is.
     expressions = terms[0].get("matchExpressions", ()) if len(terms) == 1 else ()
     ray_resources = [*(declared_resources(section.params) or ()), *section.spec.get("resources", ())]

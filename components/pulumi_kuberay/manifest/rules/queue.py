@@ -7,6 +7,7 @@ from ...faults import NO_VALUE, Fault
 from ...names import dns_label_problem
 from .. import kueue
 from ..objects import REPLICA_NAME, Section, dig
+from ..placement import REQUIRED
 from .subject import Subject
 
 _MOST_GROUPS = 7
@@ -74,5 +75,5 @@ def _mixing(group: Section) -> str | None:
 
 def _slice_domains(group: Section, kind: str, field: str) -> set[str]:
     """The topology keys of the required terms that tell one slice from another."""
-    terms = dig(group.pod, "affinity", kind, "requiredDuringSchedulingIgnoredDuringExecution") or ()
+    terms = dig(group.pod, "affinity", kind, REQUIRED) or ()
     return {term.get("topologyKey") for term in terms if REPLICA_NAME in (term.get(field) or ())}
