@@ -9,8 +9,9 @@ from pathlib import Path
 from benchmarks.figures import Row, alternating, ratio, spread
 from benchmarks.projects import many_groups
 from pulumi_kuberay import ClusterSpec
+from pulumi_kuberay.kinds.cluster.offline import plan_between
 from pulumi_kuberay.manifest import render
-from pulumi_kuberay.plan import describe, plan_between
+from pulumi_kuberay.plan import describe
 
 FEW, MANY, ROUNDS, MOST = 20, 200, 15, 11
 Work = Callable[[], object]

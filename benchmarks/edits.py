@@ -9,7 +9,8 @@ from pathlib import Path
 from benchmarks import owner_edits
 from benchmarks.figures import Row
 from benchmarks.projects import Project
-from pulumi_kuberay.manifest.objects import Json, worker_specs_of
+from pulumi_kuberay.manifest.raycluster import worker_specs_of
+from pulumi_kuberay.objects import Json
 from sandbox import Sandbox
 from tests.e2e.harness import IMAGE, NEW_IMAGE, Pod, Stack, cluster, eventually, group
 

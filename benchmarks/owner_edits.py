@@ -7,11 +7,11 @@ from pathlib import Path
 
 from benchmarks.figures import Row
 from pulumi_kuberay.files import read_stack
-from pulumi_kuberay.manifest.kinds import BY_KEY
-from pulumi_kuberay.manifest.objects import Json, dig
+from pulumi_kuberay.kinds.registry import BY_KEY
+from pulumi_kuberay.objects import Json, dig
 from sandbox import Sandbox
 from tests.e2e.harness import CHECKOUT
-from tests.e2e.owners import OwnerStack
+from tests.e2e.workloads import OwnerStack
 
 SECONDS_TO_REACT = 20
 EDITS = ("RayJob: a new entrypoint", "RayService: one more worker", "RayService: a broken import")

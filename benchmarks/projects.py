@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from pulumi_kuberay.manifest import render
-from pulumi_kuberay.manifest.objects import Json
+from pulumi_kuberay.objects import Json
 from sandbox import Sandbox
 from tests.e2e.harness import CHECKOUT, Stack, cluster, group
 

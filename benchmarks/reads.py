@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.figures import Row
 from benchmarks.projects import HOSTS_IN_A_SLICE, Project, make_room, many_hosts
-from pulumi_kuberay.kube.client import USER_AGENT
+from pulumi_kuberay.k8s.client import USER_AGENT
 from sandbox import Sandbox
 from tests.e2e.harness import NEW_IMAGE, end, eventually
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from pulumi_kuberay.cli.loading import render_stack
 from pulumi_kuberay.files import read_stacks
-from pulumi_kuberay.manifest.kinds import AnyRendered
+from pulumi_kuberay.kinds.registry import AnyRendered
 from sandbox import foreground
 from sandbox.box import Sandbox
 from sandbox.errors import SandboxError

@@ -7,8 +7,8 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
+from pulumi_kuberay.kinds.schema import Schema, cluster_schema, stack_schema
 from pulumi_kuberay.spec.groups import PodDefaults, RayPod
-from pulumi_kuberay.spec.schema import Schema, cluster_schema, stack_schema
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 MARKER = "<!-- scripts/generate_docs.py writes the rest of this page from the models. -->\n"

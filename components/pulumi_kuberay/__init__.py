@@ -4,6 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from .faults import Fault, KubeRayError, SpecError
+from .kinds.job.spec import JobSpec, JobWait
+from .kinds.service.spec import ServeService, ServiceSpec
+from .kinds.workload.spec import Guard
 from .spec import (
     AmdGpu,
     Auth,
@@ -15,18 +18,13 @@ from .spec import (
     FaultTolerance,
     Gaudi,
     GroupUpdate,
-    Guard,
     Head,
     HeadService,
-    JobSpec,
-    JobWait,
     KubeRay,
     Neuron,
     NvidiaGpu,
     Queue,
     SecretRef,
-    ServeService,
-    ServiceSpec,
     Size,
     Tpu,
     Update,
@@ -39,7 +37,7 @@ if TYPE_CHECKING:
     from .component import RayCluster
     from .component.job import RayJob
     from .component.service import RayService
-    from .kube.inspector import get_cluster
+    from .kinds.cluster.status import get_cluster
 
 __all__ = [
     "AmdGpu",
@@ -84,7 +82,7 @@ _LAZY = {
     "RayCluster": ".component",
     "RayJob": ".component.job",
     "RayService": ".component.service",
-    "get_cluster": ".kube.inspector",
+    "get_cluster": ".kinds.cluster.status",
 }
 
 

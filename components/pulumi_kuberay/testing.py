@@ -25,16 +25,19 @@ from .component.inputs import with_integers
 from .faults import KubeRayError
 from .files import StackFile, read_stacks
 from .files.config import StackConfig
-from .files.owner import kind_of
 from .files.stack import read_stack_config, stack_name
-from .manifest.kinds import BY_KEY, CLUSTER, JOB, KINDS, SERVICE, AnyRendered, Kind
-from .manifest.objects import Json, head_of, worker_specs_of
-from .manifest.owner import cluster_of, from_text
+from .files.workloads import kind_of
+from .kinds.job.spec import JobSpec
+from .kinds.offline import plan_and_refusal
+from .kinds.registry import BY_KEY, CLUSTER, JOB, KINDS, SERVICE, AnyRendered, Kind
+from .kinds.service.spec import ServiceSpec
+from .kinds.workload.render import cluster_of, from_text
+from .manifest.raycluster import head_of, worker_specs_of
 from .manifest.render import secret_ref
 from .manifest.revision import digest
+from .objects import Json
 from .plan import Plan
-from .plan.kinds import plan_and_refusal
-from .spec import ClusterSpec, JobSpec, ServiceSpec
+from .spec import ClusterSpec
 from .spec.base import Location
 from .spec.deferred import Deferred, fill, find_deferred
 
@@ -62,8 +65,8 @@ class RenderedCluster:
 
     def container(self, group: str) -> Json:
         """The Ray container of a group, or of `head`."""
-        section = self.head if group == "head" else self.groups[group]
-        container: Json = section["template"]["spec"]["containers"][0]
+        group_spec = self.head if group == "head" else self.groups[group]
+        container: Json = group_spec["template"]["spec"]["containers"][0]
         return container
 
     @property

@@ -7,8 +7,8 @@ import pytest
 import yaml
 
 from pulumi_kuberay import get_cluster
-from tests.docs import block
 from tests.e2e.harness import IMAGE, NEW_IMAGE, REVISION, cluster, eventually, group, planned
+from tests.support.docs import block
 
 MANIFEST = yaml.safe_load(f"""
 apiVersion: ray.io/v1

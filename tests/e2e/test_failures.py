@@ -3,8 +3,8 @@
 import pytest
 
 from sandbox import Sandbox
-from tests.docs import blocks
 from tests.e2e.harness import cluster, eventually, group
+from tests.support.docs import blocks
 
 PATIENT = {"wait": {"timeout_seconds": 3000}}  # Longer than the harness waits for a command.
 HASTY = {"wait": {"timeout_seconds": 4}}

@@ -13,11 +13,11 @@ import pytest
 import yaml
 
 from pulumi_kuberay import KubeRayError
-from pulumi_kuberay.kube.client import Client
-from pulumi_kuberay.kube.kubeconfig import load_kubeconfig
+from pulumi_kuberay.k8s.client import Client
+from pulumi_kuberay.k8s.kubeconfig import load_kubeconfig
 from sandbox.cache import ensure
 from sandbox.programs import KUBERNETES
-from tests.unit.servers import Authority, Server, Tunnel, id_token, kubeconfig, plugin, status
+from tests.support.servers import Authority, Server, Tunnel, id_token, kubeconfig, plugin, status
 
 pytestmark = pytest.mark.ci
 

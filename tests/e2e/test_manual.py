@@ -9,8 +9,8 @@ import sys
 import pytest
 import yaml
 
-from tests.docs import CHECKOUT, block, blocks
 from tests.e2e.harness import cluster, end, group
+from tests.support.docs import CHECKOUT, block, blocks
 
 
 def files_of(folder):

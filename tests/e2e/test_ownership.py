@@ -5,8 +5,8 @@ import shlex
 
 import pytest
 
-from tests.docs import block
 from tests.e2e.harness import PRELUDE, cluster, eventually, group
+from tests.support.docs import block
 
 GUARDED = {"update": {"allow": "none"}}
 PARENT = 'parent = pulumi.ComponentResource("test:index:Platform", "platform")\n'

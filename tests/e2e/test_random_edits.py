@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from tests import edits
 from tests.e2e.harness import planned
+from tests.support import edits
 
 
 def autoscale(stack, config, rng):

@@ -7,10 +7,10 @@ import pytest
 
 from pulumi_kuberay.files import read_stack
 from tests.e2e.harness import CHECKOUT, end, eventually
-from tests.e2e.owners import HEAD_ONLY, OwnerStack, owner_stack
 from tests.e2e.real_ray import ONE_AT_A_TIME, PATIENCE, WAIT, real_sandbox
 from tests.e2e.test_kueue import FLAVOR, cpu_in_use, make_queue
 from tests.e2e.test_ownership import rename_stack
+from tests.e2e.workloads import HEAD_ONLY, OwnerStack, owner_stack
 
 pytestmark = ONE_AT_A_TIME
 

@@ -12,7 +12,6 @@ import yaml
 
 from sandbox import Sandbox, demo
 from sandbox.processes import identity
-from tests.docs import block
 from tests.e2e.harness import CHECKOUT, descendants, end, eventually
 from tests.e2e.real_ray import (
     ONE_AT_A_TIME,
@@ -23,6 +22,7 @@ from tests.e2e.real_ray import (
     real_sandbox,
     require_namespaces,
 )
+from tests.support.docs import block
 
 pytestmark = ONE_AT_A_TIME
 

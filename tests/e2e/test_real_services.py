@@ -10,8 +10,8 @@ import yaml
 
 from pulumi_kuberay.files import read_stack
 from tests.e2e.harness import CHECKOUT, eventually
-from tests.e2e.owners import owner_stack
 from tests.e2e.real_ray import ONE_AT_A_TIME, PATIENCE, WAIT, real_sandbox
+from tests.e2e.workloads import owner_stack
 
 pytestmark = ONE_AT_A_TIME
 

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from pulumi_kuberay.kube.inspector import Inspector, client_like_kubectl
-from pulumi_kuberay.kube.ray import read_work
+from pulumi_kuberay.kinds.cluster.status import Inspector, client_like_kubectl
+from pulumi_kuberay.ray.work import read_work
 from tests.e2e.harness import cluster, descendants, end, eventually, group
 from tests.e2e.real_ray import ONE_AT_A_TIME, PATIENCE, WAIT, RayStack, answer_in, real_sandbox
 

@@ -8,8 +8,8 @@ from http.client import HTTPConnection
 
 import pytest
 
-from pulumi_kuberay.kube.client import ApiError, Client
-from pulumi_kuberay.kube.kubeconfig import load_kubeconfig
+from pulumi_kuberay.k8s.client import ApiError, Client
+from pulumi_kuberay.k8s.kubeconfig import load_kubeconfig
 from sandbox import Sandbox, SandboxError, network
 from tests.e2e.harness import eventually
 from tests.e2e.real_ray import (

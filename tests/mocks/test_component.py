@@ -6,8 +6,8 @@ import pytest
 
 from pulumi_kuberay import ClusterSpec, RayCluster, SpecError, WorkerGroup
 from pulumi_kuberay.testing import KubeRayMocks, rendered
-from tests.docs import CHECKOUT
-from tests.unit.configs import GB200, TPU, config, one
+from tests.support.configs import GB200, TPU, config, one
+from tests.support.docs import CHECKOUT
 
 CR = "kubernetes:ray.io/v1:RayCluster"
 

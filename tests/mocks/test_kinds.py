@@ -2,8 +2,8 @@ import pulumi
 import pytest
 
 from pulumi_kuberay import JobSpec, RayCluster, RayJob, RayService, ServiceSpec, SpecError, testing
-from tests.docs import CHECKOUT, block
-from tests.unit.owners import APP, CLUSTER
+from tests.support.docs import CHECKOUT, block
+from tests.support.workloads import APP, CLUSTER
 
 
 def test_the_manuals_program_declares_all_three_kinds(kuberay):

@@ -10,8 +10,8 @@ import yaml
 from pulumi_kuberay import RayCluster, SpecError
 from pulumi_kuberay.cli import main
 from pulumi_kuberay.testing import plan, rendered
-from tests.docs import CHECKOUT, block, blocks
-from tests.unit.configs import one
+from tests.support.configs import one
+from tests.support.docs import CHECKOUT, block, blocks
 
 PROJECT = """\
 name: ml

@@ -6,8 +6,8 @@ import re
 import pytest
 
 from pulumi_kuberay.cli import main
-from tests.docs import CHECKOUT, PAGES, block, blocks
-from tests.unit.configs import config
+from tests.support.configs import config
+from tests.support.docs import CHECKOUT, PAGES, block, blocks
 
 
 def examples(language, pages):

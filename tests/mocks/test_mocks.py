@@ -10,7 +10,7 @@ import pytest
 
 from pulumi_kuberay import ClusterSpec, RayCluster, SpecError
 from pulumi_kuberay.testing import plan, rendered
-from tests.unit.configs import one
+from tests.support.configs import one
 
 
 def test_config_that_no_stack_file_holds_is_refused_and_the_next_run_works(kuberay):

@@ -7,7 +7,7 @@ import pytest
 from pulumi_kuberay.cli import main
 from pulumi_kuberay.importer import import_cluster
 from pulumi_kuberay.manifest import render
-from tests.unit.configs import errors, one, warnings
+from tests.support.configs import errors, one, warnings
 
 SECRET = "hunter2hunter2hunter2"
 NAMES = "WANDB_APIKEY SSH_PASSPHRASE HF_TOKEN_2 DB_PASS MYSQL_PWD PGPASSWORD openaiApiKey GITHUB_PAT"

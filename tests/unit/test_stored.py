@@ -11,11 +11,12 @@ from pulumi_kuberay.faults import KubeRayError
 from pulumi_kuberay.files import read_stack
 from pulumi_kuberay.manifest import render
 from pulumi_kuberay.manifest.kueue import DECLARED
-from pulumi_kuberay.manifest.objects import annotations_of, group_specs_of
+from pulumi_kuberay.manifest.raycluster import group_specs_of
+from pulumi_kuberay.objects import annotations_of
 from pulumi_kuberay.observed.checkpoint import Checkpoint, surge_of
 from pulumi_kuberay.plan.drift import ADMITTED
 from pulumi_kuberay.plan.ownership import OWNER
-from tests.docs import CHECKOUT
+from tests.support.docs import CHECKOUT
 
 REVISION = "pulumi-kuberay/revision"
 STAMPS = {

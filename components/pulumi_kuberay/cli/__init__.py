@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Sequence
 
 from ..faults import KubeRayError
-from ..files.owner import KEYS
+from ..files.workloads import KEYS
 from ..names import dns_label_problem, object_name_problem
 from . import commands
 from .connect import connect, split_command

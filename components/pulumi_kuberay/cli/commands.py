@@ -14,10 +14,10 @@ from ..accelerators import catalog_table
 from ..faults import NO_VALUE, Fault, KubeRayError, SpecError
 from ..files import FileFault
 from ..files.config import Project
-from ..manifest.kinds import AnyRendered
-from ..manifest.objects import Json
+from ..kinds.offline import plan_and_refusal
+from ..kinds.registry import AnyRendered
+from ..objects import Json
 from ..plan import Plan, describe, markdown
-from ..plan.kinds import plan_and_refusal
 from .loading import as_one_stack, guessed_name, render_stack
 
 
@@ -92,18 +92,18 @@ def diff(args: Namespace) -> int:
 
 def import_manifest(args: Namespace) -> int:
     """Print a stack file for a RayCluster, RayJob or RayService, from its manifest or live."""
-    from ..importer.owner import ImportedOwner, import_any
+    from ..kinds.importer import ImportedWorkload, import_any
 
     source = "/".join(filter(None, reversed(args.live))) if args.live else args.file
     with _reading(source):
         if args.live:
-            from ..kube.owner_inspector import inspect  # Late, so that no offline command loads the client.
+            from ..kinds.status import inspect  # Late, so that no offline command loads the client.
 
             name, namespace = args.live
             imported = inspect(name, namespace, args.kubeconfig, args.context, args.kind).imported()
         else:
             imported = import_any(files.read_documents(args.file), args.name, args.kind)
-    key = args.key or _own_key(imported.kind.key if isinstance(imported, ImportedOwner) else "cluster")
+    key = args.key or _own_key(imported.kind.key if isinstance(imported, ImportedWorkload) else "cluster")
     _warn(imported.notes, source)
     print(files.dump({"config": {key: imported.config}}), end="")
     return 0
@@ -117,7 +117,7 @@ def accelerators(_: Namespace) -> int:
 
 def schema(_: Namespace) -> int:
     """Print the JSON Schema of a stack file."""
-    from ..spec.schema import stack_schema
+    from ..kinds.schema import stack_schema
 
     print(json.dumps(stack_schema(), indent=2))
     return 0

@@ -12,13 +12,13 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from ..faults import KubeRayError
-from ..manifest.kinds import KINDS
-from ..manifest.objects import Json, dig, label
+from ..kinds.registry import KINDS
+from ..objects import Json, dig, namespaced_name
 
 if TYPE_CHECKING:
-    from ..kube.inspector import Inspector
-    from ..kube.owner_inspector import OwnerInspector
-    from ..kube.ray_tunnel import Tunnel
+    from ..kinds.cluster.status import Inspector
+    from ..kinds.status import WorkloadInspector
+    from ..ray.tunnel import Tunnel
 
 # `ray job` prefers the second, and `serve` reads the third. One left over would lead to another cluster.
 _ADDRESS_VARIABLES = ("RAY_ADDRESS", "RAY_API_SERVER_ADDRESS", "RAY_DASHBOARD_ADDRESS")
@@ -36,10 +36,11 @@ def split_command(argv: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:
 
 def connect(args: Namespace) -> int:
     """Forward the dashboard to loopback, or run a COMMAND with RAY_ADDRESS and the token set."""
-    from ..kube.ray_tunnel import Tunnel  # Late, so that the offline commands load no Kubernetes client.
+    from ..ray.tunnel import Tunnel  # Late, so that the offline commands load no Kubernetes client.
+    from ..update.snapshots import observe
 
     inspector = _named_cluster(args) if args.cluster else _cluster_of_stack(args)
-    with Tunnel(inspector.api, inspector.observed, args.port, _warn) as tunnel:
+    with Tunnel(inspector.api, inspector.observed, observe, args.port, _warn) as tunnel:
         if tunnel.wants_token and not tunnel.token:
             _warn("Ray wants a token, and the head's env names none, so you have to supply it")
         if args.command:
@@ -50,20 +51,23 @@ def connect(args: Namespace) -> int:
                 tunnel.shutdown()
         print(tunnel.login_url if tunnel.token else tunnel.url, flush=True)
         link = " The link signs in one browser." if tunnel.token else ""
-        print(f"The dashboard of {label(inspector.observed.cr)}.{link} Ctrl-C ends it.", file=sys.stderr)
+        print(
+            f"The dashboard of {namespaced_name(inspector.observed.cr)}.{link} Ctrl-C ends it.",
+            file=sys.stderr,
+        )
         tunnel.serve_forever()
     return 0
 
 
-def _named_cluster(args: Namespace) -> "Inspector | OwnerInspector":
-    from ..kube.owner_inspector import inspect
+def _named_cluster(args: Namespace) -> "Inspector | WorkloadInspector":
+    from ..kinds.status import inspect
 
     name, namespace = args.cluster
     return inspect(name, namespace, args.kubeconfig, args.context, args.kind)
 
 
-def _cluster_of_stack(args: Namespace) -> "Inspector | OwnerInspector":
-    from ..kube.owner_inspector import OwnerInspector, inspect
+def _cluster_of_stack(args: Namespace) -> "Inspector | WorkloadInspector":
+    from ..kinds.status import WorkloadInspector, inspect
 
     resources = {each["urn"]: each for each in _stack_resources(args.stack)}
     deployed = [each for each in resources.values() if each.get("id") and not each.get("delete")]
@@ -83,7 +87,7 @@ def _cluster_of_stack(args: Namespace) -> "Inspector | OwnerInspector":
     inspector = inspect(
         name, namespace or None, args.kubeconfig or settings.get("kubeconfig"), context, kind.key
     )
-    found = inspector.owner if isinstance(inspector, OwnerInspector) else inspector.observed
+    found = inspector.workload if isinstance(inspector, WorkloadInspector) else inspector.observed
     # Staging and production often share a name, and a job must not go to the wrong one.
     if dig(cluster, "outputs", "metadata", "uid") != found.uid:
         raise KubeRayError(

@@ -6,10 +6,10 @@ from dataclasses import replace
 from ..faults import NO_VALUE, Fault, SpecError
 from ..files import FileFault, StackFile
 from ..files.config import StackConfig
-from ..manifest.kinds import BY_KEY, AnyRendered
-from ..manifest.objects import dig
+from ..kinds.registry import BY_KEY, AnyRendered
 from ..manifest.render import secret_ref
 from ..manifest.revision import digest
+from ..objects import dig
 from ..spec import SecretRef
 from ..spec.deferred import Deferred, missing_secret
 

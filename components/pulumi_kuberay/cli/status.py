@@ -9,10 +9,7 @@ _CLEAR_SCREEN = "\x1b[H\x1b[2J"
 
 def show_status(args: Namespace) -> int:
     """Print a live cluster, job or service, with its slices: ready, pending, stale or orphaned."""
-    from ..kube.owner_inspector import (
-        OwnerStatus,
-        inspect,
-    )  # Late, so that no offline command loads the client.
+    from ..kinds.status import WorkloadStatus, inspect  # Late, so that no offline command loads the client.
 
     name, namespace = args.cluster
     inspector = inspect(name, namespace, args.kubeconfig, args.context, args.kind)
@@ -23,6 +20,6 @@ def show_status(args: Namespace) -> int:
         return 0
     status = inspector.status(work=args.work)
     print(json.dumps(status.to_json(), indent=2) if args.json else status)
-    clusters = status.clusters if isinstance(status, OwnerStatus) else [status]
+    clusters = status.clusters if isinstance(status, WorkloadStatus) else [status]
     is_unreadable = any(each.work and each.work.unreadable is not None for each in clusters)
     return 1 if is_unreadable or (args.check and status.state not in ("ready", "running", "succeeded")) else 0

@@ -9,9 +9,8 @@ from pulumi import Output
 
 from ..faults import SpecError, program_error
 from ..files.layers import located
-from ..manifest.kinds import Kind
-from ..manifest.objects import Json, dig
-from ..spec.values import UNKNOWN
+from ..kinds.registry import Kind
+from ..objects import UNKNOWN, Json, dig
 from .children import Children
 from .config import read_layers
 from .hooks import Hooks

@@ -13,12 +13,11 @@ from pulumi import (
     ResourceTransformResult,
 )
 
+from ..kinds.registry import AnyRendered
+from ..kinds.workload.decide import policy_of
 from ..manifest import Rendered
-from ..manifest.kinds import AnyRendered
-from ..manifest.objects import Json, dig
+from ..objects import UNKNOWN, Json, dig
 from ..plan import Policy
-from ..plan.owner import policy_of
-from ..spec.values import UNKNOWN
 from .hooks import Hooks, Method
 from .inputs import Resolved, for_engine
 from .program import Member

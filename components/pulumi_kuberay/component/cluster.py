@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any, cast
 import pulumi
 from pulumi import Output
 
+from ..kinds.registry import CLUSTER
 from ..manifest import summary
-from ..manifest.kinds import CLUSTER
-from ..manifest.objects import Json, head_service_name
+from ..manifest.raycluster import head_service_name
+from ..objects import Json
 from ..spec import ClusterSpec
 from .base import Component
 from .inputs import Resolved

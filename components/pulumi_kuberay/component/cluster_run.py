@@ -8,17 +8,16 @@ from typing import Any, cast
 from pulumi import ResourceHookArgs, ResourceTransformArgs, ResourceTransformResult
 
 from ..faults import KubeRayError
-from ..kube.client import Client
-from ..kube.preflight import check_decision, preflight
-from ..kube.reading import observe
-from ..kube.updater import Updater, look
-from ..manifest.objects import Object, dig, label, worker_specs_of
+from ..k8s.client import Client
+from ..kinds.cluster.decide import Decision
+from ..kinds.cluster.kind import Updater, look
+from ..manifest.raycluster import worker_specs_of
 from ..manifest.types import Declared, Live
+from ..objects import Object, dig, namespaced_name
 from ..observed.checkpoint import Checkpoint
 from ..observed.groups import Survey
 from ..observed.snapshot import Snapshot
 from ..plan import Plan, Policy, drift
-from ..plan.decide import Decision
 from ..plan.notes import left_stale
 from ..plan.ownership import ADOPTION_NOTE
 from ..plan.transforms import rewritten
@@ -26,6 +25,8 @@ from ..rollout.diagnosis import tally
 from ..rollout.rolling import next_step
 from ..rollout.step import Step
 from ..spec import ClusterSpec
+from ..update.preflight import check_decision, preflight
+from ..update.snapshots import observe
 from . import sdk_compat
 from .engine import Progress, in_thread, show_plan
 from .inputs import with_integers
@@ -100,7 +101,7 @@ class ClusterRun(Run):
         if not self._has_work:
             self._report_stale(self._first_step.state)
             try:
-                self._save_plan(Plan(label(self._declared), "same", []))
+                self._save_plan(Plan(namespaced_name(self._declared), "same", []))
             except KubeRayError as error:
                 self._late_error = error
         return super().gate_input(args)
@@ -148,7 +149,7 @@ class ClusterRun(Run):
         return _Update(origin, updater, decision)
 
     def _save_refusal(self, error: KubeRayError) -> None:
-        self._save_plan(self._shown or Plan(label(self._declared), "same", []), [str(error)])
+        self._save_plan(self._shown or Plan(namespaced_name(self._declared), "same", []), [str(error)])
 
     def _policy(self, observed: Snapshot | None) -> Policy:
         groups = (
@@ -240,7 +241,7 @@ class ClusterRun(Run):
     def _last_transform(self, args: ResourceTransformArgs) -> None:
         """No hook runs for an unchanged resource, so this is how we see the program's transforms."""
         is_ours = args.type_ == CR_TYPE and args.name == self._start.member.resource_name
-        if is_ours and args.opts.import_ == label(self._declared):
+        if is_ours and args.opts.import_ == namespaced_name(self._declared):
             self._check_transforms(self._declared, args.props)
 
     def _check_transforms(self, sent: Object, received: Any) -> None:

@@ -11,7 +11,7 @@ from ..faults import NO_VALUE, Fault, SpecError
 from ..files.config import StackConfig, split_key
 from ..files.delivered import as_written, read_config
 from ..files.layers import Layer, Merged
-from ..files.owner import resolve_owner
+from ..files.workloads import resolve_workload
 
 
 def read_layers(key: str, overrides: Mapping[str, Any] | None = None) -> Merged:
@@ -23,7 +23,7 @@ def read_layers(key: str, overrides: Mapping[str, Any] | None = None) -> Merged:
     if not isinstance(overrides, Mapping | None):
         _refuse("overrides", "is not a mapping", "give a dict of the keys to change")
     tops = [top, Layer("overrides", overrides)] if overrides else [top]
-    return resolve_owner(tops, lambda name: _read_layer(files, name), files.mappings)
+    return resolve_workload(tops, lambda name: _read_layer(files, name), files.mappings)
 
 
 def _read_layer(files: StackConfig, key: str) -> Layer | None:

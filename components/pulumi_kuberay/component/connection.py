@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from ..faults import KubeRayError
-from ..kube.client import Client
-from ..kube.kubeconfig import kubeconfig_path, load_kubeconfig
-from ..spec.values import UNKNOWN
+from ..k8s.client import Client
+from ..k8s.kubeconfig import kubeconfig_path, load_kubeconfig
+from ..objects import UNKNOWN
 from .provider import ProviderSettings, Route
 
 _SECONDS_FOR_A_FIRST_ANSWER = 5

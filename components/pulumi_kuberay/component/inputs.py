@@ -10,13 +10,12 @@ from typing import Any
 import pulumi
 
 from ..faults import NO_VALUE, Fault, SpecError
-from ..manifest.kinds import KINDS, AnyRendered
-from ..manifest.objects import Json
+from ..kinds.registry import KINDS, AnyRendered
 from ..manifest.render import SECRET_KEY, secret_ref
+from ..objects import UNKNOWN, Json
 from ..spec import ConfigSecret
 from ..spec.base import Location, Model
 from ..spec.deferred import Deferred, find_deferred, missing_secret
-from ..spec.values import UNKNOWN
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, cast
 import pulumi
 from pulumi import Output
 
-from ..manifest.kinds import JOB
-from ..manifest.objects import Json
-from ..spec import JobSpec
+from ..kinds.job.spec import JobSpec
+from ..kinds.registry import JOB
+from ..objects import Json
 from .base import Component
 from .children import Children
 from .inputs import Resolved

@@ -8,18 +8,17 @@ from functools import cached_property
 from pulumi import ResourceHookArgs, ResourceTransformArgs, ResourceTransformResult
 
 from ..faults import KubeRayError
-from ..kube.client import Client
-from ..kube.job import delete_job, look_at_job
-from ..manifest.job import selected_cluster
-from ..manifest.objects import Json, dig, label
-from ..observed.owner import OwnerSnapshot
+from ..k8s.client import Client
+from ..kinds.job.converge import delete_job, look_at_job
+from ..kinds.job.decide import History, decide_job, run_of, unseen_refusal
+from ..kinds.job.progress import Until, job_wait_status
+from ..kinds.job.render import selected_cluster
+from ..kinds.job.spec import JobSpec, JobWait
+from ..kinds.workload.decide import WorkloadDecision
+from ..kinds.workload.progress import WaitStatus
+from ..kinds.workload.snapshot import WorkloadSnapshot
+from ..objects import UNKNOWN, Json, dig, namespaced_name
 from ..plan import Policy
-from ..plan.job import History, decide_job, run_of, unseen_refusal
-from ..plan.owner import OwnerDecision
-from ..rollout.job import Until, judge_job
-from ..rollout.owner import Verdict
-from ..spec import JobSpec, JobWait
-from ..spec.values import UNKNOWN
 from .engine import Progress
 from .inputs import for_engine
 from .origin import Origin
@@ -59,7 +58,7 @@ class JobRun(OwnerRun[JobSpec]):
     def _stash_input(self, role: str) -> tuple[str, Json]:
         me = self._start.member
         others = {m.resource_name for m in self._start.program.members if m is not me and m.kind == me.kind}
-        return remembered(self._records or {}, self._urn, role, label(self._declared), others)
+        return remembered(self._records or {}, self._urn, role, namespaced_name(self._declared), others)
 
     @cached_property
     def _history(self) -> History:
@@ -91,8 +90,8 @@ class JobRun(OwnerRun[JobSpec]):
         return dict.fromkeys(known, UNKNOWN) if self.is_changing and not is_over else known
 
     def _decide(
-        self, observed: OwnerSnapshot | None, policy: Policy, previous: Json | None, replaced: str | None
-    ) -> OwnerDecision:
+        self, observed: WorkloadSnapshot | None, policy: Policy, previous: Json | None, replaced: str | None
+    ) -> WorkloadDecision:
         history = self._history
         if self._records is None and previous:  # Without the state, what was declared may have run.
             history = History(started=run_of(previous))
@@ -106,7 +105,7 @@ class JobRun(OwnerRun[JobSpec]):
             now=datetime.now(UTC),
         )
 
-    def _decide_from(self, origin: Origin, observed: OwnerSnapshot | None) -> OwnerDecision:
+    def _decide_from(self, origin: Origin, observed: WorkloadSnapshot | None) -> WorkloadDecision:
         decision, old = super()._decide_from(origin, observed), origin.predecessor
         if old is None or old.is_within_reach or not old.why.certain:
             return decision
@@ -115,7 +114,7 @@ class JobRun(OwnerRun[JobSpec]):
     def _open_gate(self, args: ResourceHookArgs) -> None:
         # Pulumi is about to drop the RayJob from its state, and would delete one that we only fail to see.
         if self.has_gone and (doubt := self._connection.doubt):
-            raise KubeRayError(f"the RayJob {label(self._declared)} seems to have gone. {doubt}")
+            raise KubeRayError(f"the RayJob {namespaced_name(self._declared)} seems to have gone. {doubt}")
         super()._open_gate(args)
 
     def _needs_write(self) -> bool:
@@ -125,7 +124,7 @@ class JobRun(OwnerRun[JobSpec]):
     def _is_settled(self) -> bool:
         if self.observed is None:
             return self._at_first_sight.refusal is None and not self._connection.doubt
-        return judge_job(self.observed, self._until).done
+        return job_wait_status(self.observed, self._until).done
 
     def _obstacle(self, api: Client) -> str | None:
         name = selected_cluster(self._declared)
@@ -136,17 +135,21 @@ class JobRun(OwnerRun[JobSpec]):
             )
         return super()._obstacle(api)
 
-    def _prepare(self, api: Client, observed: OwnerSnapshot, decision: OwnerDecision) -> None:
+    def _prepare(self, api: Client, observed: WorkloadSnapshot, decision: WorkloadDecision) -> None:
         if decision.replaces:  # Pulumi has deleted it already, unless a killed run left it unrecorded.
             delete_job(api, observed.cr, Progress(self._urn), self._policy.stop_timeout_seconds)
 
-    def _look(self, api: Client, cr: Json) -> tuple[OwnerSnapshot, Verdict]:
+    def _look(self, api: Client, cr: Json) -> tuple[WorkloadSnapshot, WaitStatus]:
         return look_at_job(api, cr, self._until)
 
     @property
     def _record(self) -> Json:
         record: Json = for_engine(
-            {"job": label(self._declared), "run": run_of(self._declared), "route": str(self._now.route)}
+            {
+                "job": namespaced_name(self._declared),
+                "run": run_of(self._declared),
+                "route": str(self._now.route),
+            }
         )
         return record
 

@@ -4,13 +4,13 @@ import time
 from dataclasses import dataclass, replace
 
 from ..faults import KubeRayError
-from ..kube.reading import read_custom
-from ..manifest.objects import Json, Object, annotations_of, label
 from ..manifest.revision import PREFIX
+from ..objects import Json, Object, annotations_of, namespaced_name
 from ..plan import ownership
 from ..plan.ownership import Claim, Record
 from ..plan.replacement import moved, replacement
 from ..plan.restarts import FullRestart
+from ..update.snapshots import read_custom
 from .connection import Connection
 from .program import Member, Program
 from .provider import Route
@@ -79,7 +79,7 @@ class Lookup:
         )
         if predecessor := self._replaced(claim, before) if before else None:
             is_moved = moved(predecessor.object, self.now.declared) is not None
-            name = f"{claim.kind} {label(predecessor.object)}"
+            name = f"{claim.kind} {namespaced_name(predecessor.object)}"
             if is_moved and before and before.is_retained and self.member.is_retained:
                 return replace(
                     origin, note=f"retain_on_delete leaves the {name} running, outside this stack."
@@ -118,7 +118,7 @@ class Lookup:
         first = self.program.claims.get(claim_key(self.member, self.connection), self.now.owner)
         if first != self.now.owner:
             raise KubeRayError(
-                ownership.claimed_twice(f"{self.member.kind} {label(self.now.declared)}", first)
+                ownership.claimed_twice(f"{self.member.kind} {namespaced_name(self.now.declared)}", first)
             )
 
     def _is_in_another_stack(self, claim: Claim, live: Object) -> bool:
@@ -157,7 +157,7 @@ class Lookup:
             found = read_custom(api.within(place["namespace"]), f"{claim.kind.lower()}s", place["name"])
             is_there = found is not None and found["metadata"]["uid"] == record.uid
             if is_there and not self._record(record.owner, dict(record.object)).is_declared:
-                why = replacement(f"{label(record.object)} leaves the program as this one joins it")
+                why = replacement(f"{namespaced_name(record.object)} leaves the program as this one joins it")
                 return Predecessor(why, dict(record.object), True, ownership.looks_renamed(claim, record))
         return None
 

@@ -9,22 +9,23 @@ from typing import Generic, TypeVar
 from pulumi import ResourceHookArgs, ResourceTransformArgs, ResourceTransformResult
 
 from ..faults import KubeRayError
-from ..kube.client import Client
-from ..kube.owner import Watch, observe_owner
-from ..kube.preflight import Findings, check_successors, check_write
-from ..kube.writing import edit_custom
-from ..manifest.job import selected_cluster
-from ..manifest.kinds import KINDS
-from ..manifest.objects import Json, dig, label
-from ..manifest.owner import CLUSTER_FIELDS, cluster_of
-from ..observed.owner import OwnerSnapshot
+from ..k8s.client import Client
+from ..kinds.job.render import selected_cluster
+from ..kinds.job.spec import JobSpec
+from ..kinds.registry import KINDS
+from ..kinds.service.spec import ServiceSpec
+from ..kinds.workload.converge import Watch, observe_workload
+from ..kinds.workload.decide import WorkloadDecision, beside_the_old, policy_of
+from ..kinds.workload.progress import WaitStatus
+from ..kinds.workload.render import CLUSTER_FIELDS, cluster_of
+from ..kinds.workload.snapshot import WorkloadSnapshot
+from ..objects import Json, dig, namespaced_name
 from ..plan import Plan, Policy
 from ..plan.managed_fields import hand_over
-from ..plan.owner import OwnerDecision, beside_the_old, policy_of
 from ..plan.replacement import replacement
 from ..plan.transforms import rewritten
-from ..rollout.owner import Verdict
-from ..spec import JobSpec, ServiceSpec
+from ..update.preflight import Findings, check_successors, check_write
+from ..update.writes import edit_custom
 from . import sdk_compat
 from .engine import Progress, in_thread, show_plan
 from .inputs import with_integers
@@ -38,11 +39,11 @@ class OwnerRun(Run, Generic[S]):
     def __init__(self, start: Start, spec: S) -> None:
         """Take the one look at the live object that every run starts with."""
         connection, self._of = start.connection, KINDS[start.member.kind]
-        self.observed: OwnerSnapshot | None = None
+        self.observed: WorkloadSnapshot | None = None
         """As it was last seen, which in the end is as the update has left it."""
         try:
             if connection.api:
-                self.observed = observe_owner(connection.api, self._of, start.member.object_name)
+                self.observed = observe_workload(connection.api, self._of, start.member.object_name)
         except KubeRayError as error:
             connection = connection.failed(error)
         super().__init__(
@@ -51,20 +52,20 @@ class OwnerRun(Run, Generic[S]):
         self._spec: S = spec
         self._declared = self._now.declared
         self._found: Origin | None = None
-        self._decision: OwnerDecision | None = None
+        self._decision: WorkloadDecision | None = None
         self._late_error: KubeRayError | None = None
 
     @abstractmethod
     def _decide(
-        self, observed: OwnerSnapshot | None, policy: Policy, previous: Json | None, replaced: str | None
-    ) -> OwnerDecision: ...
+        self, observed: WorkloadSnapshot | None, policy: Policy, previous: Json | None, replaced: str | None
+    ) -> WorkloadDecision: ...
 
     @abstractmethod
-    def _look(self, api: Client, cr: Json) -> tuple[OwnerSnapshot, Verdict]:
+    def _look(self, api: Client, cr: Json) -> tuple[WorkloadSnapshot, WaitStatus]:
         """One round of the wait."""
 
     @abstractmethod
-    def _prepare(self, api: Client, observed: OwnerSnapshot, decision: OwnerDecision) -> None:
+    def _prepare(self, api: Client, observed: WorkloadSnapshot, decision: WorkloadDecision) -> None:
         """What has to be done to the live object just before the write."""
 
     @property
@@ -85,7 +86,7 @@ class OwnerRun(Run, Generic[S]):
         return self._late_error is not None
 
     @cached_property
-    def _at_first_sight(self) -> OwnerDecision:
+    def _at_first_sight(self) -> WorkloadDecision:
         return self._decide(self.observed, policy_of(self._spec, {}), None, None)
 
     @property
@@ -112,7 +113,7 @@ class OwnerRun(Run, Generic[S]):
             await in_thread(self._open_gate, args)
 
     def _open_gate(self, args: ResourceHookArgs) -> None:
-        plan = Plan(label(self._declared), "same", [])
+        plan = Plan(namespaced_name(self._declared), "same", [])
         try:
             origin = self._find_origin(args, adopt=self._adopts)
             decision = self._decide_from(origin, self.observed)
@@ -140,16 +141,16 @@ class OwnerRun(Run, Generic[S]):
             self._api.retry_seconds = min(SECONDS_OF_OUTAGE_TO_OUTLAST, self._policy.timeout_seconds)
         self._found, self._decision = origin, decision
 
-    def _decide_from(self, origin: Origin, observed: OwnerSnapshot | None) -> OwnerDecision:
+    def _decide_from(self, origin: Origin, observed: WorkloadSnapshot | None) -> WorkloadDecision:
         previous = origin.last_applied
         if self._api is None and previous:
-            observed = OwnerSnapshot.assumed(previous)
+            observed = WorkloadSnapshot.assumed(previous)
         if old := origin.predecessor:
             place = old.object["metadata"]
             if self._api and old.is_within_reach:
-                leaving = observe_owner(self._api.within(place["namespace"]), self._of, place["name"])
+                leaving = observe_workload(self._api.within(place["namespace"]), self._of, place["name"])
             else:
-                leaving = OwnerSnapshot.assumed({"kind": self._kind, **old.object})
+                leaving = WorkloadSnapshot.assumed({"kind": self._kind, **old.object})
             note = old.why.note.partition(": the whole")[0].replace("The cluster", f"The {self._kind}")
             of_the_old = self._decide(leaving, self._policy, None, f"{note}.")
             if origin.recreates or (observed is None and origin.is_replaced):
@@ -161,7 +162,7 @@ class OwnerRun(Run, Generic[S]):
             return replace(own, refusal=of_the_old.refusal or own.refusal)
         return self._decide(observed, self._policy, previous, None)
 
-    def _preflight(self, api: Client, decision: OwnerDecision, write: Json) -> None:
+    def _preflight(self, api: Client, decision: WorkloadDecision, write: Json) -> None:
         live = None if decision.replaces else self._live
         # Until the hand-over, a dry run of a write that removes a group would keep the operator's part of it.
         is_apply = live is not None and not (self._kind == "RayService" and hand_over(live))
@@ -217,7 +218,7 @@ class OwnerRun(Run, Generic[S]):
         if not (self._api and self._found and self._decision and self.observed):
             return
         try:
-            observed = observe_owner(self._api, self._of, self._start.member.object_name)
+            observed = observe_workload(self._api, self._of, self._start.member.object_name)
             if observed is None or observed.uid != self.observed.uid:
                 raise KubeRayError(
                     f"the {self._kind} was deleted during the update; run `pulumi up --refresh`"
@@ -265,7 +266,7 @@ class OwnerRun(Run, Generic[S]):
         if (api := self._api) is None or (live := self._proved(api, args)) is None:
             return
         watch = Watch(api, self._of, self._declared, live["metadata"]["uid"], Progress(self._urn))
-        self.observed, verdict = watch.until_done(
+        self.observed, wait_status = watch.until_done(
             lambda cr: self._look(api, cr), self._policy.timeout_seconds
         )
-        sdk_compat.log("INFO", verdict.status, self._urn, ephemeral=True)
+        sdk_compat.log("INFO", wait_status.status, self._urn, ephemeral=True)

@@ -7,8 +7,8 @@ from typing import Any
 import pulumi
 from pulumi.output import contains_unknowns
 
-from ..manifest.objects import Json
 from ..manifest.revision import digest
+from ..objects import Json
 
 CR_TYPE = "kubernetes:ray.io/v1:RayCluster"
 _SETTINGS = {

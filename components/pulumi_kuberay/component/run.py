@@ -16,15 +16,15 @@ import pulumi
 from pulumi import ResourceHookArgs, ResourceTransformArgs, ResourceTransformResult
 
 from ..faults import KubeRayError
-from ..kube.client import Client
-from ..kube.preflight import Findings
-from ..kube.reading import read_custom
-from ..manifest.objects import Json, Object, annotations_of, dig, label, present
+from ..k8s.client import Client
 from ..manifest.revision import FOR_THE_PROVIDER, PREFIX, digest
+from ..objects import Json, Object, annotations_of, dig, namespaced_name, present
 from ..plan import Plan
 from ..plan import preflight as successors
 from ..plan.ownership import OWNER, owner_of
 from ..plan.replacement import moved
+from ..update.preflight import Findings
+from ..update.snapshots import read_custom
 from . import sdk_compat
 from .connection import Connection
 from .engine import in_thread, save_plan
@@ -236,7 +236,7 @@ class Run(ABC):
         if live and origin.may_import:
             # Without effect once it is in the state. It also makes the engine refuse any replacement that
             # the gate did not foresee, which would take the object over and then delete it.
-            opts.import_ = label(live)
+            opts.import_ = namespaced_name(live)
         if desired is None:
             # The state may hold older counts, which must be neither shown nor sent.
             opts.ignore_changes = ["metadata", "spec"]
@@ -265,8 +265,8 @@ class Run(ABC):
             self._prove(self._api, dig(args.old_outputs, "metadata", "uid"), self._live)
         elif not (self._origin and self._origin.recreates) and (live := self._read(self._api)):
             raise KubeRayError(
-                f"Pulumi is about to create the {self._kind} {label(live)}, which exists by now and "
-                f"belongs to {owner_of(live) or 'no stack'}. "
+                f"Pulumi is about to create the {self._kind} {namespaced_name(live)}, which exists by now "
+                f"and belongs to {owner_of(live) or 'no stack'}. "
                 "If that is this resource under an older name, keep its alias"
             )
 
@@ -284,7 +284,7 @@ class Run(ABC):
             raise KubeRayError(_NO_GATE.format(kind=self._kind))
         if owner_of(live) != self._urn:
             raise KubeRayError(
-                f"{owner_of(live)} wrote the {self._kind} {label(live)} at the same time, "
+                f"{owner_of(live)} wrote the {self._kind} {namespaced_name(live)} at the same time, "
                 "and either stack would delete it. "
                 f"To leave it there, run `pulumi state delete --target-dependents '{self._urn}'`"
             )
@@ -293,7 +293,10 @@ class Run(ABC):
     def _prove(self, api: Client, uid: str | None, live: Object | None) -> Object:
         if live is not None and live["metadata"]["uid"] == uid:
             return live
-        name, recorded = f"{self._kind} {label(live or self._now.declared)}", recorded_server(self._urn)
+        name, recorded = (
+            f"{self._kind} {namespaced_name(live or self._now.declared)}",
+            recorded_server(self._urn),
+        )
         found = f"has another of that name (uid {live['metadata']['uid']})" if live else "has none"
         is_elsewhere = recorded is not None and recorded not in api.server
         theirs = f"was last seen at {recorded}" if is_elsewhere else "is on the provider's server"
@@ -313,7 +316,7 @@ class Run(ABC):
         name, opts, is_service = dig(args.props, "metadata", "name"), args.opts, plural == "services"
         live = None if self._origin and self._origin.is_replaced else await self._companion(plural, name)
         if live and (not is_service or dig(live, "spec", "selector") == dig(args.props, "spec", "selector")):
-            opts.import_ = label(live)
+            opts.import_ = namespaced_name(live)
         if is_service and (opts.import_ or not self._writes):
             # An import records the cluster IP too, and the provider would replace the Service for losing it.
             opts.ignore_changes = ["spec"]

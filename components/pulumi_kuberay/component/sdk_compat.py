@@ -15,7 +15,7 @@ from pulumi.runtime.stack import run_pulumi_func
 from pulumi.runtime.sync_await import _sync_await
 
 from ..faults import KubeRayError
-from ..manifest.objects import Json
+from ..objects import Json
 
 T = TypeVar("T")
 

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any, cast
 import pulumi
 from pulumi import Output
 
+from ..kinds.registry import SERVICE
+from ..kinds.service.render import serve_port, serve_service_name
+from ..kinds.service.spec import ServiceSpec
+from ..kinds.workload.render import cluster_of
 from ..manifest import summary
-from ..manifest.kinds import SERVICE
-from ..manifest.objects import Json
-from ..manifest.owner import cluster_of
-from ..manifest.service import serve_port, serve_service_name
-from ..spec import ServiceSpec
+from ..objects import Json
 from .base import Component
 from .inputs import Resolved
 

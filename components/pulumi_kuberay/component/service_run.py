@@ -2,21 +2,20 @@
 
 from functools import cached_property
 
-from ..kube.client import Client
-from ..kube.service import ServiceRollout
+from ..k8s.client import Client
+from ..kinds.service.converge import ServiceRollout
+from ..kinds.service.decide import decide_service
+from ..kinds.service.in_place import service_patch
+from ..kinds.service.progress import pending_writes, reads_old_secret, service_wait_status
+from ..kinds.service.render import serve_service_name
+from ..kinds.service.spec import ServiceSpec
+from ..kinds.workload.decide import WorkloadDecision
+from ..kinds.workload.progress import WaitStatus
+from ..kinds.workload.render import cluster_of
+from ..kinds.workload.snapshot import WorkloadSnapshot
 from ..manifest import summary
-from ..manifest.objects import Json
-from ..manifest.owner import cluster_of
-from ..manifest.service import serve_service_name
-from ..observed.owner import OwnerSnapshot
+from ..objects import UNKNOWN, Json
 from ..plan import Policy
-from ..plan.in_place import service_patch
-from ..plan.owner import OwnerDecision
-from ..plan.service import decide_service
-from ..rollout.owner import Verdict
-from ..rollout.service import chores, judge_service, reads_old_secret
-from ..spec import ServiceSpec
-from ..spec.values import UNKNOWN
 from .owner_run import OwnerRun
 
 
@@ -38,17 +37,17 @@ class ServiceRun(OwnerRun[ServiceSpec]):
         return self._spec.adopt
 
     def _decide(
-        self, observed: OwnerSnapshot | None, policy: Policy, previous: Json | None, replaced: str | None
-    ) -> OwnerDecision:
+        self, observed: WorkloadSnapshot | None, policy: Policy, previous: Json | None, replaced: str | None
+    ) -> WorkloadDecision:
         return decide_service(self._declared, observed, policy, previous=previous, replaced=replaced)
 
     @property
     def _is_settled(self) -> bool:
-        if (observed := self.observed) is None or chores(observed) or reads_old_secret(observed):
+        if (observed := self.observed) is None or pending_writes(observed) or reads_old_secret(observed):
             return False
-        return self._spec.wait is False or judge_service(observed, observed.applications).done
+        return self._spec.wait is False or service_wait_status(observed, observed.applications).done
 
-    def _prepare(self, api: Client, observed: OwnerSnapshot, decision: OwnerDecision) -> None:
+    def _prepare(self, api: Client, observed: WorkloadSnapshot, decision: WorkloadDecision) -> None:
         # Only the RayService as it is now tells which of the Service's labels were ours.
         if not decision.replaces and (
             patch := service_patch(observed.serve_service, self._declared, observed.cr)
@@ -59,5 +58,5 @@ class ServiceRun(OwnerRun[ServiceSpec]):
     def _rollout(self) -> ServiceRollout:
         return ServiceRollout(self._policy)
 
-    def _look(self, api: Client, cr: Json) -> tuple[OwnerSnapshot, Verdict]:
+    def _look(self, api: Client, cr: Json) -> tuple[WorkloadSnapshot, WaitStatus]:
         return self._rollout.look(api, cr)

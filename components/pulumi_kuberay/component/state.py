@@ -8,7 +8,7 @@ from typing import Any
 import pulumi
 
 from ..faults import KubeRayError
-from ..manifest.objects import Json, dig, present
+from ..objects import Json, dig, present
 from . import sdk_compat
 from .inputs import with_integers
 from .provider import Route

@@ -9,9 +9,9 @@ from ..faults import suggest
 from ..spec.layers import EXTENDS
 from .config import Entry, Project, StackConfig, ciphertext, entries_of, read_root, split_key
 from .layers import Merged
-from .owner import KEYS, kind_of, resolve_owner
 from .text import in_file, refuse
 from .tree import Node
+from .workloads import KEYS, kind_of, resolve_workload
 
 _DEFAULT_NAME = "ray"
 _STACK_FILE = re.compile(r"Pulumi\.(.+)\.(?:ya?ml|json)")
@@ -76,7 +76,7 @@ def _read(root: Node, source: str, key: str) -> StackFile:
         extends = EXTENDS in top.value or "cluster" in top.value
         project = _project_of(source) if extends else None
         shared = StackConfig(project.name, project.entries) if project else StackConfig()
-        merged = resolve_owner([top], shared.layer, shared.mappings)
+        merged = resolve_workload([top], shared.layer, shared.mappings)
         return StackFile(merged, stack_name(source), kind=kind_of(merged.value) or "cluster")
 
     config = _config(root, source)
@@ -84,7 +84,7 @@ def _read(root: Node, source: str, key: str) -> StackFile:
     config = StackConfig(config.project or entry.namespace, config.entries)
     top = entry.layer(config.short_key(entry.key))
     is_foreign = ":" in top.name and ":" not in key
-    merged = resolve_owner([top], config.layer, config.mappings)
+    merged = resolve_workload([top], config.layer, config.mappings)
     kind = kind_of(merged.value, entry.name) or (entry.name if entry.name in KEYS else "cluster")
     return StackFile(merged, stack_name(source), config, entry if is_foreign else None, kind)
 

@@ -7,8 +7,8 @@ from pydantic import ValidationError
 from ..faults import SpecError
 from ..manifest.cluster import assemble
 from ..manifest.fields import FieldCheck
-from ..manifest.objects import Json
 from ..manifest.slices import Slices
+from ..objects import Json
 from ..spec import ClusterSpec, KubeRay
 from ..spec.collect_errors import ErrorCollector
 from .merge_patch import looks_encrypted

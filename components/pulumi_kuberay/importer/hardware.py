@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from ..accelerators.recognition import count_chips, recognise_vendor
-from ..manifest.objects import GroupSpec, Json, dig, present
+from ..manifest.raycluster import GroupSpec
 from ..manifest.rules.accelerator import accelerator_of
 from ..manifest.slices import MOST_SLICE_SERVICES
+from ..objects import Json, dig, present
 from ..spec import ClusterSpec
 from .drafts import UNNAMED, is_valid, render_draft, slices_of, spec_of
 

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import takewhile
 from typing import Any
 
-from ..manifest.objects import Json, dig, present
+from ..objects import Json, dig, present
 from ..spec.groups import PodDefaults
 from .merge_patch import looks_encrypted
 

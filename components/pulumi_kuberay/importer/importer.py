@@ -6,17 +6,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..faults import Fault, SpecError
-from ..manifest.objects import (
-    GroupSpec,
-    Json,
-    dig,
-    group_specs_of,
-    head_of,
-    is_autoscaled,
-    present,
-    worker_specs_of,
-)
+from ..manifest.raycluster import GroupSpec, group_specs_of, head_of, is_autoscaled, worker_specs_of
 from ..manifest.render import render
+from ..objects import Json, dig, present
 from ..spec import ClusterSpec, KubeRay
 from ..versions import dotted, parse_version
 from . import hardware, proposals

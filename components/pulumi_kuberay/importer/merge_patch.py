@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..manifest.merge import ORDER, merge
-from ..manifest.objects import Json
+from ..objects import Json
 from ..spec.patches import MERGE_KEYS, PATCH
 
 SECURE = "secure"

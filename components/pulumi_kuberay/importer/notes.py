@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from ..faults import NO_VALUE, Fault
-from ..manifest.objects import Json, dig, group_specs_of
+from ..manifest.raycluster import group_specs_of
+from ..objects import Json, dig
 from ..sensitive import is_secret
 from .search import address
 

@@ -9,10 +9,11 @@ from collections.abc import Sequence
 
 from ..manifest import drain, keys, kueue
 from ..manifest.env import env_list
-from ..manifest.objects import GroupSpec, Json, annotations_of, dig, group_specs_of, head_of, present
 from ..manifest.params import declared_resources, encode_param, encode_params
 from ..manifest.pod_values import shm
+from ..manifest.raycluster import GroupSpec, group_specs_of, head_of
 from ..manifest.revision import RESTART_TOKEN
+from ..objects import Json, annotations_of, dig, present
 from ..versions import Version
 from .merge_patch import SECURE
 
@@ -181,7 +182,8 @@ def _take_queue(cr: Json, labels: Json, annotations: Json) -> object:
     name = labels.pop(kueue.QUEUE_NAME)
     options = present(priority_class=labels.pop(kueue.PRIORITY_CLASS, None))
     gated = all(
-        {"name": kueue.ELASTIC} in section.pod.get("schedulingGates", ()) for section in group_specs_of(cr)
+        {"name": kueue.ELASTIC} in group_spec.pod.get("schedulingGates", ())
+        for group_spec in group_specs_of(cr)
     )
     if kueue.is_elastic(cr) and gated:
         options["elastic"] = bool(annotations.pop(kueue.ELASTIC))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NoReturn
 
 from ..faults import NO_VALUE, Fault, SpecError, suggest
-from ..manifest.objects import Json, copied, dig
+from ..objects import Json, copied, dig
 
 _HELM_VALUES = {"head", "worker", "additionalWorkerGroups", "common", "nameOverride", "image", "ray-cluster"}
 _STACK_KEYS = {"config", "worker_groups", "workers", "ray_version", "defaults"}

@@ -7,18 +7,9 @@ from typing import Any
 from ..faults import NO_VALUE, Fault, SpecError
 from ..manifest import kueue
 from ..manifest.fields import FieldCheck, type_at
-from ..manifest.objects import (
-    UNBOUNDED,
-    Json,
-    annotations_of,
-    copied,
-    dig,
-    group_specs_of,
-    is_autoscaled,
-    present,
-    worker_specs_of,
-)
+from ..manifest.raycluster import UNBOUNDED, group_specs_of, is_autoscaled, worker_specs_of
 from ..manifest.revision import FOR_THE_PROVIDER, REVISION, is_stamp, revision
+from ..objects import Json, annotations_of, copied, dig, present
 from ..sensitive import is_secret
 from ..spec import HEAD, KubeRay
 from .notes import note

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from ..objects import Json, present
 from ..spec import Autoscaler, ClusterSpec, HeadService
 from . import derived, keys, kueue
 from .env import checked_source, env_list, env_source, env_sources, order_warnings
 from .fields import FieldCheck, type_at
 from .merge import merge
-from .objects import Json, present
 from .pods import PodRenderer, resources
 from .rules import overrides
 from .slices import Slices

@@ -7,13 +7,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ..accelerators import Hardware, capacity_placement
+from ..objects import UNKNOWN, Json
 from ..spec import Capacity, ClusterSpec
 from ..spec.groups import RayPod
 from ..spec.rules import takes_ray_labels
-from ..spec.values import UNKNOWN
 from ..versions import dotted, image_versions
 from . import drain
-from .objects import AUTOSCALER_V2, Json
+from .raycluster import AUTOSCALER_V2
 from .slices import Slices
 
 # Name, port, and the flag that moves it. Once the head declares a port, its Service has no others.

@@ -7,8 +7,9 @@ with the last command of such a line, so the kubelet's SIGTERM goes to `ray star
 from collections.abc import Iterator
 
 from ..faults import NO_VALUE, Fault
+from ..objects import Json, annotations_of, dig
 from ..spec import ClusterSpec, WorkerGroup
-from .objects import GroupSpec, Json, annotations_of, dig, worker_specs_of
+from .raycluster import GroupSpec, worker_specs_of
 
 TIMEOUT_VARIABLE = "RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S"
 EXIT_SECONDS = 15

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from ..faults import Fault, suggest
+from ..objects import Json
 from ..spec import SecretRef, ValueFrom
 from .fields import FieldCheck, type_at
-from .objects import Json
 
 
 def env_source(value: object) -> Json:

@@ -12,9 +12,10 @@ from importlib import resources
 from typing import Any, Final, NamedTuple
 
 from ..faults import NO_VALUE, Fault, suggest
+from ..objects import UNKNOWN
 from ..quantity import parse_quantity
 from ..spec.patches import MERGE_KEYS, PATCH
-from ..spec.values import UNKNOWN, text_problem
+from ..spec.values import text_problem
 from ..versions import Version, dotted, parse_version
 from .merge import ORDER
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from .objects import Json, present
+from ..objects import Json, present
 from .revision import RESTART_TOKEN
 
 Table = Mapping[str, str]

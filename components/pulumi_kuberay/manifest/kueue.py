@@ -2,9 +2,10 @@
 
 import json
 
+from ..objects import Json, Object, annotations_of, copied, dig, present
 from ..spec import Queue
 from .normalise import normalise
-from .objects import GroupSpec, Json, Object, annotations_of, copied, dig, group_specs_of, present
+from .raycluster import GroupSpec, group_specs_of
 from .revision import PREFIX, is_stamp
 
 DOMAIN = "kueue.x-k8s.io/"

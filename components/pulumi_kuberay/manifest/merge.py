@@ -7,8 +7,8 @@ so that the Ray container stays first; any other list is replaced. `$patch: dele
 
 from typing import Any
 
+from ..objects import Json
 from ..spec.patches import MERGE_KEYS, PATCH
-from .objects import Json
 
 ORDER = "$setElementOrder/"
 

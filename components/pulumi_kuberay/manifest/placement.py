@@ -5,8 +5,8 @@ Kubernetes' merge replaces these lists, which would let a pod start on the wrong
 
 from collections.abc import Callable, Sequence
 
+from ..objects import Json, dig
 from ..spec.patches import PATCH
-from .objects import Json, dig
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"

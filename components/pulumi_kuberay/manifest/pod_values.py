@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 
 from ..faults import Fault
+from ..objects import Json, present
 from ..spec.groups import PodDefaults
 from ..spec.layers import add_items
 from . import keys
 from .env import env_sources
 from .fields import FieldCheck, type_at
-from .objects import Json, present
 from .placement import union
 
 TEMPLATE = ("headGroupSpec", "template")

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from ..accelerators import Hardware
 from ..faults import NO_VALUE, Fault
+from ..objects import Json, dig, present
 from ..spec import ClusterSpec, Size
 from ..spec.groups import RayPod
 from . import derived, keys
@@ -11,7 +12,6 @@ from .derived import Derived
 from .env import env_list, order_warnings
 from .fields import FieldCheck, type_at
 from .merge import merge
-from .objects import Json, dig, present
 from .params import RESOURCE_FLAGS, encode_param, encode_params
 from .placement import keep_placement, node_affinity, union
 from .pod_values import POD_SPEC, TEMPLATE, combine, read_values

@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ..faults import NO_VALUE, Fault, SpecError
+from ..objects import UNKNOWN, Json, present
 from ..spec import ClusterSpec, ConfigSecret, SecretRef
 from ..spec import rules as spec_rules
 from ..spec.collect_errors import ErrorCollector
 from ..spec.deferred import Deferred, fill
-from ..spec.values import UNKNOWN
 from . import drain, rules
 from .cluster import assemble
 from .fields import FieldCheck
-from .objects import Json, present, worker_specs_of
+from .raycluster import worker_specs_of
 from .revision import digest, stamp
 from .slices import MOST_SLICE_SERVICES, Slices
 

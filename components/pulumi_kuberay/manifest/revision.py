@@ -6,23 +6,10 @@ They live in users' clusters. A change to what is hashed, or how, restarts every
 import hashlib
 import json
 
-from ..spec.values import UNKNOWN
+from ..objects import UNKNOWN, Json, Object, annotations_of, copied, dig, present
 from ..versions import image_versions
 from .normalise import normalise
-from .objects import (
-    GroupSpec,
-    Json,
-    Object,
-    annotations_of,
-    copied,
-    dig,
-    group_specs_of,
-    head_of,
-    is_autoscaled,
-    is_fault_tolerant,
-    present,
-    worker_specs_of,
-)
+from .raycluster import GroupSpec, group_specs_of, head_of, is_autoscaled, is_fault_tolerant, worker_specs_of
 
 PREFIX = "pulumi-kuberay/"
 REVISION = f"{PREFIX}revision"

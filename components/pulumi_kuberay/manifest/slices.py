@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from ..accelerators import Hardware
 from ..faults import Fault
 from ..names import service_name_problem
+from ..objects import Json, dig
 from ..spec import ClusterSpec, WorkerGroup
 from .env import from_label
-from .objects import CLUSTER, GROUP, HOST_INDEX, REPLICA_INDEX, REPLICA_NAME, Json, dig
 from .placement import PREFERRED, REQUIRED
+from .raycluster import CLUSTER, GROUP, HOST_INDEX, REPLICA_INDEX, REPLICA_NAME
 
 MOST_SLICE_SERVICES = 512
 GPU_DOMAIN = "ray.io/gpu-domain"

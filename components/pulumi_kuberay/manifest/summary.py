@@ -1,8 +1,9 @@
 """What others need to know of a rendered cluster: its addresses and its groups."""
 
 from ..accelerators import chip_name, count_chips
-from .objects import GroupSpec, Json, Object, dig, head_of, head_service_name, worker_specs_of
+from ..objects import Json, Object, dig
 from .params import declared_resources
+from .raycluster import GroupSpec, head_of, head_service_name, worker_specs_of
 
 
 def addresses(cr: Object, namespace: str) -> dict[str, str]:

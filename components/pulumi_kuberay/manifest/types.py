@@ -2,7 +2,7 @@
 
 from typing import NotRequired, Required, TypedDict
 
-from .objects import Json
+from ..objects import Json
 
 
 class DeclaredMetadata(TypedDict, total=False):

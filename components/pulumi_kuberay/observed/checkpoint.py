@@ -4,8 +4,8 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 
-from ..manifest.objects import Object, annotations_of
 from ..manifest.revision import PREFIX
+from ..objects import Object, annotations_of
 
 CHECKPOINT = f"{PREFIX}unfinished"
 # An annotation of its own, because it changes in the same write as the counts that it explains.

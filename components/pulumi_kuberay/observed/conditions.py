@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ..manifest import kueue
-from ..manifest.objects import Json, Object, dig
+from ..objects import Json, Object, dig
 from .groups import Survey
 from .snapshot import Snapshot, is_suspended
 

@@ -7,16 +7,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from ..manifest.objects import (
+from ..manifest.raycluster import (
     GroupSpec,
-    Object,
-    dig,
     group_specs_of,
     is_autoscaled,
     is_fault_tolerant,
     overwrites_command,
 )
 from ..manifest.revision import same_runtime, stamped_revision
+from ..objects import Object, dig
 from ..spec import HEAD
 from .checkpoint import Checkpoint, surge_of
 from .matching import has_edited_image, mismatches

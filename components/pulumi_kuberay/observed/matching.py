@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator
 
 from ..manifest.normalise import normalise
-from ..manifest.objects import GroupSpec, Json, dig
 from ..manifest.params import declared_resources
+from ..manifest.raycluster import GroupSpec
+from ..objects import Json, dig
 from .pods import Pod
 
 # KubeRay passes these with their value; any other "true" or "false" becomes a bare flag or nothing.

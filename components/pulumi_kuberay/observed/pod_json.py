@@ -2,8 +2,8 @@
 
 from typing import Required, TypedDict
 
-from ..manifest.objects import Json
 from ..manifest.types import ManagedFields
+from ..objects import Json
 
 
 class OwnerReference(TypedDict, total=False):

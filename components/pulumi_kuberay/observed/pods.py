@@ -5,17 +5,16 @@ from dataclasses import dataclass, field
 from typing import cast
 
 from ..accelerators import count_chips
-from ..manifest.objects import (
+from ..manifest.raycluster import (
     GROUP,
     HOST_INDEX,
     NODE_TYPE,
     REPLICA_INDEX,
     REPLICA_NAME,
-    Json,
-    dig,
     overwrites_command,
 )
 from ..manifest.revision import REVISION
+from ..objects import Json, dig
 from ..spec import HEAD
 from .pod_json import Metadata, PodJson, condition
 from .readiness import CRASHES_FOR_A_LOOP, NotReady, why_not_ready

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from ..manifest.objects import Json, dig
+from ..objects import Json, dig
 from .work import Item, Job, Work
 
 _OBJECT_STORE = "object_store_memory"

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from ..manifest.objects import NODE_TYPE
+from ..manifest.raycluster import NODE_TYPE
 from .pod_json import ContainerStatus, PodJson, Terminated, condition
 
 CRASHES_FOR_A_LOOP = 3

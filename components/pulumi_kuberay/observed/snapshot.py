@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from typing import cast
 
 from ..accelerators import count_chips
-from ..manifest.objects import GroupSpec, Json, Object, dig, group_specs_of, overwrites_command
+from ..manifest.raycluster import GroupSpec, group_specs_of, overwrites_command
 from ..manifest.revision import stamped_revision
 from ..manifest.types import Declared, Live
+from ..objects import Json, Object, uid_of
 from .pods import Pod
 from .work import Work
 
@@ -68,11 +69,6 @@ def _assumed_pods(cr: Declared, group: GroupSpec) -> Iterator[Pod]:
                 chips=chips,
                 overwrites_command=own_command,
             )
-
-
-def uid_of(resource: Object) -> str | None:
-    uid: str | None = dig(resource, "metadata", "uid")
-    return uid
 
 
 def is_suspended(cr: Object) -> bool:

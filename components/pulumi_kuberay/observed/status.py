@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Literal
 
 from ..accelerators import count_chips
-from ..manifest.objects import Json, dig, label
 from ..manifest.summary import name_of_chip
+from ..objects import Json, dig, namespaced_name
 from ..text import count, table
 from .conditions import dead_end, queued_reason
 from .groups import Group, Slice, survey
@@ -146,7 +146,7 @@ def _status(observed: Snapshot) -> ClusterStatus:
         strays.setdefault(pod.group, []).append([pod])
     groups = [_group(group, strays.pop(group.name, [])) for group in state.groups.values()]
     groups += (_removed_group(name, slices) for name, slices in strays.items())
-    name = label(observed.cr)
+    name = namespaced_name(observed.cr)
     if why := dead_end(observed, state):
         return ClusterStatus(name, "failed", why, groups)
     if is_suspended(observed.cr):

@@ -2,8 +2,7 @@
 
 from ..observed.status import ClusterStatus, GroupStatus
 from .changes import Change, Plan
-from .offline import plan_between
 from .policy import Policy
 from .text import describe, markdown
 
-__all__ = ["Change", "ClusterStatus", "GroupStatus", "Plan", "Policy", "describe", "markdown", "plan_between"]
+__all__ = ["Change", "ClusterStatus", "GroupStatus", "Plan", "Policy", "describe", "markdown"]

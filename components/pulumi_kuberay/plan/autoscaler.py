@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Iterator
 
-from ..manifest.objects import GroupSpec, Json, Object, copied, is_autoscaled, worker_specs_of
+from ..manifest.raycluster import GroupSpec, is_autoscaled, worker_specs_of
 from ..manifest.types import Declared, Desired, Live
+from ..objects import Json, Object, copied
 from ..observed.checkpoint import Checkpoint, surge_of
 from ..observed.snapshot import Snapshot, is_suspended
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ..manifest.objects import Json
+from ..objects import Json
 from .guard import not_allowed
 from .policy import Policy
 

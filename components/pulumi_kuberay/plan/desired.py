@@ -3,8 +3,9 @@
 import json
 from collections.abc import Sequence
 
-from ..manifest.objects import UNBOUNDED, GroupSpec, copied, is_autoscaled, worker_specs_of
+from ..manifest.raycluster import UNBOUNDED, GroupSpec, is_autoscaled, worker_specs_of
 from ..manifest.types import Declared, Desired, Live
+from ..objects import copied
 from ..observed.checkpoint import SURGE, surge_of
 from ..observed.groups import Group, Slice, Survey, pods_of
 from . import autoscaler, kueue
@@ -50,7 +51,7 @@ def set_surge(group: GroupSpec, replicas: int, extra: int) -> None:
         group.spec["maxReplicas"] = min(group.maximum + extra, UNBOUNDED)
 
 
-def name_the_excess(state: Survey) -> None:
+def mark_excess_for_deletion(state: Survey) -> None:
     """Left to itself the operator removes slices at random, so the write that lowers a count says which."""
     has_autoscaler = is_autoscaled(state.cr)
     for group in state.workers:

@@ -8,14 +8,14 @@ import json
 from collections.abc import Collection
 from dataclasses import replace
 
-from ..manifest.objects import OVERWRITE_COMMAND, Json, Object, annotations_of, copied, dig, group_specs_of
+from ..manifest.raycluster import OVERWRITE_COMMAND, group_specs_of
 from ..manifest.revision import PREFIX, REVISION, digest, revision, stamped_revision
 from ..manifest.types import Declared, Live
+from ..objects import UNKNOWN, Json, Object, annotations_of, copied, dig
 from ..observed.checkpoint import Checkpoint
 from ..observed.matching import mismatches
 from ..observed.pods import Pod
 from ..observed.snapshot import Snapshot
-from ..spec.values import UNKNOWN
 from . import kueue
 from .desired import desired_state
 from .field_diff import config_of

@@ -6,20 +6,11 @@ from collections.abc import Iterator
 from ..faults import show
 from ..manifest.keys import RAY_CONTAINER, config_key
 from ..manifest.normalise import normalise
-from ..manifest.objects import (
-    OVERWRITE_COMMAND,
-    GroupSpec,
-    Json,
-    Object,
-    annotations_of,
-    dig,
-    head_of,
-    overwrites_command,
-)
+from ..manifest.raycluster import OVERWRITE_COMMAND, GroupSpec, head_of, overwrites_command
 from ..manifest.revision import is_stamp, service_shape, shape
+from ..objects import UNKNOWN, Json, Object, annotations_of, dig
 from ..sensitive import is_secret
 from ..spec.patches import MERGE_KEYS
-from ..spec.values import UNKNOWN
 
 # The names that `shape` and `config_of` give to what is not a field of the spec.
 _OWN_NAMES = {"faultTolerance": "fault_tolerance", "service.serviceType": "service.type"}

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from typing import cast
 
 from ..manifest import kueue
-from ..manifest.objects import Json, Object, dig, group_specs_of
+from ..manifest.raycluster import group_specs_of
 from ..manifest.revision import REVISION
 from ..manifest.types import Declared, Desired, Live
+from ..objects import Json, Object, dig, uid_of
 from ..observed.checkpoint import Checkpoint
-from ..observed.snapshot import Snapshot, is_suspended, uid_of
+from ..observed.snapshot import Snapshot, is_suspended
 from ..text import count
 from .restarts import FullRestart
 

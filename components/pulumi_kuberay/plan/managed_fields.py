@@ -1,7 +1,7 @@
 """Taking over the fields of a live object that other managers wrote."""
 
-from ..manifest.objects import Json, Object, copied, dig
 from ..manifest.revision import FIELD_MANAGER, PREFIX
+from ..objects import Json, Object, copied, dig
 
 # Kueue and the autoscaler set these. Owning them would remove them with our next write.
 _NEVER_OURS = ("f:suspend", "f:idleSuspend")

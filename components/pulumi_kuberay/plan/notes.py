@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from ..manifest.drain import TIMEOUT_VARIABLE
-from ..manifest.objects import Json, dig
 from ..manifest.revision import service_shape
 from ..manifest.types import Declared, Live
+from ..objects import Json, dig
 from ..observed.checkpoint import Checkpoint
 from ..observed.groups import Group, Survey, pods_of
 from ..observed.pods import Pod

@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from ..faults import KubeRayError
-from ..manifest.objects import Object, annotations_of, label
 from ..manifest.revision import PREFIX
+from ..objects import Object, annotations_of, namespaced_name
 
 OWNER = f"{PREFIX}owner"
 ADOPTION_NOTE = "The cluster is adopted. Pods that match are stamped in place."
@@ -67,7 +67,7 @@ def is_ours(claim: Claim, live: Object) -> bool:
 
 def check_adoption(claim: Claim, live: Object, *, is_in_another_stack: bool) -> None:
     """Raise unless the component may take over an object that is not its own."""
-    name, owner, holder = f"{claim.kind} {label(live)}", owner_of(live), claim.holder(live)
+    name, owner, holder = f"{claim.kind} {namespaced_name(live)}", owner_of(live), claim.holder(live)
     if holder and holder.owner != claim.owner:
         raise KubeRayError(
             claimed_twice(name, holder.owner) if holder.is_declared else _renamed(name, claim, holder.owner)
@@ -106,7 +106,9 @@ def check_adoption(claim: Claim, live: Object, *, is_in_another_stack: bool) -> 
 def check_not_deleted(kind: str, live: Object) -> None:
     if "deletionTimestamp" in live["metadata"]:
         finalizers = ", ".join(live["metadata"].get("finalizers", ()))
-        raise KubeRayError(f"the {kind} {label(live)} is being deleted; finalizers left: {finalizers}")
+        raise KubeRayError(
+            f"the {kind} {namespaced_name(live)} is being deleted; finalizers left: {finalizers}"
+        )
 
 
 def predecessors(claim: Claim) -> list[Record]:
@@ -117,7 +119,7 @@ def predecessors(claim: Claim) -> list[Record]:
 def looks_renamed(claim: Claim, predecessor: Record) -> str:
     return (
         f"{predecessor.owner} leaves the program as this resource joins it, and Pulumi deletes its "
-        f"{claim.kind} {label(predecessor.object)} once the new one is ready. "
+        f"{claim.kind} {namespaced_name(predecessor.object)} once the new one is ready. "
         f"{_keep_it(claim, predecessor.owner)}"
     )
 

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..manifest.objects import CLUSTER, GROUP, NODE_TYPE, GroupSpec, Json, Object, copied, dig, is_autoscaled
+from ..manifest.raycluster import CLUSTER, GROUP, NODE_TYPE, GroupSpec, is_autoscaled
 from ..manifest.summary import auth_secret_name
+from ..objects import Json, Object, copied, dig
 from ..quantity import parse_quantity
 from .policy import PREFLIGHT_VARIABLE
 

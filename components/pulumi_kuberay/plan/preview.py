@@ -6,15 +6,15 @@ from functools import cached_property
 from typing import cast
 
 from ..accelerators import count_chips
-from ..manifest.objects import GroupSpec, Json, group_specs_of, label
+from ..manifest.raycluster import GroupSpec, group_specs_of
 from ..manifest.summary import name_of_chip
 from ..manifest.types import Declared, Live
+from ..objects import UNKNOWN, Json, namespaced_name
 from ..observed.groups import Group, Slice, Survey, pods_of, survey
 from ..observed.matching import mismatches
 from ..observed.snapshot import Snapshot, is_suspended
 from ..observed.work import Work
 from ..spec import HEAD
-from ..spec.values import UNKNOWN
 from ..text import count
 from . import kueue, notes
 from .changes import Action, Change, Outcome, Plan
@@ -26,7 +26,9 @@ from .restarts import FOLLOWS_THE_HEAD, GroupRestart, Restarts
 
 def creation(declared: Declared) -> Plan:
     groups = survey(Snapshot(cast(Live, declared))).groups.values()
-    return Plan(label(declared), "create", [_starting(group, "add", group.replicas, ()) for group in groups])
+    return Plan(
+        namespaced_name(declared), "create", [_starting(group, "add", group.replicas, ()) for group in groups]
+    )
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,9 @@ class Preview:
             remarks.append("A rename is a removal and an addition: the old pods stop, and new ones start.")
         remarks += notes.on_the_pods(self.observed, self.after, self.going, self.policy)
         jobs = len(self._work.jobs_on(at_stake(self.going.pods)))
-        return Plan(label(declared), self._outcome(changes), changes, remarks, (), jobs, self._work.is_cut)
+        return Plan(
+            namespaced_name(declared), self._outcome(changes), changes, remarks, (), jobs, self._work.is_cut
+        )
 
     @cached_property
     def _old(self) -> dict[str, GroupSpec]:

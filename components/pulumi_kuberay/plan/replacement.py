@@ -1,7 +1,6 @@
 """When an object makes way for a new one."""
 
-from ..manifest.objects import Object
-from ..spec.values import UNKNOWN
+from ..objects import UNKNOWN, Object
 from .restarts import FullRestart
 
 

@@ -7,13 +7,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..manifest.normalise import normalise
-from ..manifest.objects import Object, copied, dig, group_specs_of
+from ..manifest.raycluster import group_specs_of
+from ..objects import UNKNOWN, Object, copied, dig
 from ..observed.checkpoint import Checkpoint
 from ..observed.groups import Group, Slice, Survey, pods_of
 from ..observed.pods import Pod
 from ..observed.snapshot import is_suspended
 from ..spec import HEAD
-from ..spec.values import UNKNOWN
 from .policy import Policy
 
 FOLLOWS_THE_HEAD = "follows the head"

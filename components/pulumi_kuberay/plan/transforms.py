@@ -4,9 +4,9 @@ They run after the plan is made and the templates are stamped. If one changed wh
 plan would not show it and no pod would restart for it.
 """
 
-from ..manifest.objects import GroupSpec, Json, Object, annotations_of, copied, group_specs_of
+from ..manifest.raycluster import GroupSpec, group_specs_of
 from ..manifest.revision import REVISION
-from ..spec.values import UNKNOWN
+from ..objects import UNKNOWN, Json, Object, annotations_of, copied
 from .field_diff import restart_reasons
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..manifest.objects import is_autoscaled
+from ..manifest.raycluster import is_autoscaled
 from ..observed.checkpoint import Checkpoint
 from ..observed.conditions import creation_failure, is_over_quota
 from ..observed.groups import Group, Slice, awaiting, is_running, pods_of

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
-from ..manifest.objects import Json, head_of, head_service_name, is_fault_tolerant
+from ..manifest.raycluster import head_of, head_service_name, is_fault_tolerant
 from ..manifest.revision import digest, service_shape
+from ..objects import Json, uid_of
 from ..observed.checkpoint import Checkpoint
 from ..observed.groups import Group, Survey, survey
-from ..observed.snapshot import Snapshot, is_suspended, uid_of
+from ..observed.snapshot import Snapshot, is_suspended
 from ..plan import kueue
 from ..plan.policy import Policy
 from ..plan.restarts import restarts

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from ..manifest.objects import Json
+from ..objects import Json
 from ..observed.checkpoint import Checkpoint
 from ..observed.groups import Survey, pods_of
 from ..observed.pods import Pod

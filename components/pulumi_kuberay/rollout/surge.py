@@ -8,8 +8,9 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..manifest.objects import Json, copied, is_autoscaled, worker_specs_of
+from ..manifest.raycluster import is_autoscaled, worker_specs_of
 from ..manifest.types import Declared, Live
+from ..objects import Json, copied
 from ..observed.checkpoint import SURGE, surge_of
 from ..observed.groups import Group, Slice, is_running
 from ..plan.desired import name_in_workers_to_delete, set_surge

@@ -4,10 +4,7 @@ from .accelerators import AmdGpu, Capacity, CustomAccelerator, Gaudi, Neuron, Nv
 from .cluster import ClusterSpec
 from .env import ConfigSecret, SecretRef, ValueFrom
 from .groups import HEAD, Head, WorkerGroup
-from .job import JobSpec, JobWait
 from .options import Auth, Autoscaler, FaultTolerance, HeadService, KubeRay, Queue, Wait
-from .owner import Guard
-from .service import ServeService, ServiceSpec
 from .sizes import Size
 from .update import GroupUpdate, Update
 
@@ -23,18 +20,13 @@ __all__ = [
     "FaultTolerance",
     "Gaudi",
     "GroupUpdate",
-    "Guard",
     "Head",
     "HeadService",
-    "JobSpec",
-    "JobWait",
     "KubeRay",
     "Neuron",
     "NvidiaGpu",
     "Queue",
     "SecretRef",
-    "ServeService",
-    "ServiceSpec",
     "Size",
     "Tpu",
     "Update",

@@ -3,16 +3,14 @@
 import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, Final, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
 from .. import names
 from ..faults import NO_VALUE
+from ..objects import UNKNOWN
 from .base import refuse
-
-UNKNOWN: Final = "<unknown until the update>"
-"""Stands for an Output that has no value yet. No check refuses it, and no plan calls it unchanged."""
 
 
 class Respelt(int):

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from ...faults import Fault
+from ...objects import Json
 from ...spec import ClusterSpec
 from ..fields import FieldCheck, type_at
-from ..objects import Json
 from . import (
     accelerator,
     annotations,
@@ -49,7 +49,9 @@ def _faults(context: Context, has_errors: bool) -> Iterator[Fault]:
     yield from _refused_if(context.spec.defaults, pod_spec.check_cluster(context))
     head = RayStart(context, context.head)
     for start in (head, *(RayStart(context, group) for group in context.groups)):
-        yield from _refused_if(context.has_defaults(start.section), pod_spec.check(context, start.section))
+        yield from _refused_if(
+            context.has_defaults(start.group_spec), pod_spec.check(context, start.group_spec)
+        )
         for rules in (flags, ports, container, node_resources):
             yield from _refused_if(_is_predictable(start), rules.check(start))
         yield from environment.check(start, head)
@@ -58,11 +60,11 @@ def _faults(context: Context, has_errors: bool) -> Iterator[Fault]:
 
 def _is_predictable(start: RayStart) -> bool:
     """Whether pods are about to run a `ray start` whose source we have read. If not, the stack may work."""
-    context, section = start.context, start.section
+    context, group_spec = start.context, start.group_spec
     is_known = start.is_rays_image and flags.is_in_table(start.ray) and "ray" not in start.command.lower()
-    is_suspended = context.cr["spec"].get("suspend") or section.spec.get("suspend")
-    has_pods = (section.is_head or section.replicas > 0) and not is_suspended
-    return is_known and has_pods and context.has_defaults(section)
+    is_suspended = context.cr["spec"].get("suspend") or group_spec.spec.get("suspend")
+    has_pods = (group_spec.is_head or group_spec.replicas > 0) and not is_suspended
+    return is_known and has_pods and context.has_defaults(group_spec)
 
 
 def _refused_if(condition: bool, faults: Iterable[Fault]) -> Iterable[Fault]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ...faults import NO_VALUE, Fault
-from ..objects import annotations_of, dig
+from ...objects import annotations_of, dig
 from ..revision import FOR_THE_PROVIDER, PREFIX, is_stamp
 from .context import Context
 
@@ -21,9 +21,9 @@ def check(context: Context) -> Iterator[Fault]:
 
 def _reserved(context: Context) -> Iterator[str]:
     yield from (f"annotations.{key}" for key in annotations_of(context.cr) if key.startswith(PREFIX))
-    for section in context.sections:
-        for key in filter(is_stamp, section.annotations):
-            yield context.path(section, f"pod_annotations.{key}", key)
+    for group_spec in context.group_specs:
+        for key in filter(is_stamp, group_spec.annotations):
+            yield context.path(group_spec, f"pod_annotations.{key}", key)
     typed = context.spec.head.service.annotations if context.spec.head.service else {}
     for key in filter(is_stamp, context.field("headServiceAnnotations")):
         yield f"head.service.annotations.{key}" if key in typed else f"raw_spec.headServiceAnnotations.{key}"

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from ...faults import NO_VALUE, Fault
-from ...spec.values import UNKNOWN
-from ..objects import dig
+from ...objects import UNKNOWN, dig
 from .start import GENERATED_COMMAND, OVERWRITE_COMMAND, RayStart
 
 _SETUP_STEP = re.compile(
@@ -26,7 +25,7 @@ def check(start: RayStart) -> Iterator[Fault]:
 
 def _command_fault(start: RayStart, problem: str, fix: str) -> Fault:
     """Without the command itself, which may hold a password."""
-    field = "command" if "command" in start.section.container else "args"
+    field = "command" if "command" in start.group_spec.container else "args"
     return start.fault(field, field, NO_VALUE, problem, fix)
 
 
@@ -61,14 +60,14 @@ def _own_start(start: RayStart) -> Iterator[Fault]:
         problem = "ends with a `ray start` that returns at once, which ends the container"
         yield _command_fault(start, problem, "add --block").as_warning()
     if "ray start" in start.command and "$" not in start.command:
-        for flag in start.section.params:
+        for flag in start.group_spec.params:
             if f"--{flag}" not in start.command:
                 problem = "does not reach Ray, since the container's command has its own `ray start`"
                 yield start.flag_fault(flag, problem, f"add --{flag} to that command").as_warning()
 
 
 def _host_network(start: RayStart) -> Iterator[Fault]:
-    pod, is_head = start.section.pod, start.section.is_head
+    pod, is_head = start.group_spec.pod, start.group_spec.is_head
     if is_head and not (start.context.autoscaled or start.context.field("gcsFaultToleranceOptions")):
         return
     policy = pod.get("dnsPolicy") or "ClusterFirst"
@@ -82,11 +81,11 @@ def _host_network(start: RayStart) -> Iterator[Fault]:
 
 
 def _temp_dir(start: RayStart) -> Iterator[Fault]:
-    container, context = start.section.container, start.context
+    container, context = start.group_spec.container, start.context
     if dig(container, "securityContext", "readOnlyRootFilesystem") is not True:
         return
     is_moved = any(map(start.may_have, ("RAY_TMPDIR", "TMPDIR"))) or "temp-dir" in context.head.params
-    has_logs_volume = start.section.is_head and context.autoscaled
+    has_logs_volume = start.group_spec.is_head and context.autoscaled
     mounted = {PurePosixPath(mount.get("mountPath", "")) for mount in container.get("volumeMounts", ())}
     if not (is_moved or has_logs_volume or mounted & {PurePosixPath("/tmp"), PurePosixPath("/tmp/ray")}):
         problem, fix = "leaves Ray no way to write /tmp/ray", "mount an emptyDir volume at /tmp"
@@ -97,21 +96,21 @@ def _temp_dir(start: RayStart) -> Iterator[Fault]:
 
 def _service_account_token(start: RayStart) -> Iterator[Fault]:
     field = "automountServiceAccountToken"
-    if start.section.is_head and start.context.autoscaled and start.section.pod.get(field) is False:
+    if start.group_spec.is_head and start.context.autoscaled and start.group_spec.pod.get(field) is False:
         problem, fix = "leaves the autoscaler no token for the Kubernetes API", "set it to true for the head"
         yield start.fault("automount_service_account_token", field, False, problem, fix).as_warning()
 
 
 def _added_containers(start: RayStart) -> Iterator[Fault]:
-    section = start.section
-    if section.is_head and not start.context.autoscaled:
+    group_spec = start.group_spec
+    if group_spec.is_head and not start.context.autoscaled:
         return
-    added = "autoscaler" if section.is_head else "wait-gcs-ready"
-    for container in (*section.pod.get("containers", ()), *section.pod.get("initContainers", ())):
+    added = "autoscaler" if group_spec.is_head else "wait-gcs-ready"
+    for container in (*group_spec.pod.get("containers", ()), *group_spec.pod.get("initContainers", ())):
         if container.get("name") == added:
             problem = "is the name of a container that KubeRay adds, so the pod cannot be made"
-            typed = start.context.container_path(section, container)
-            path = typed or start.context.path(section, "container_name", added)
+            typed = start.context.container_path(group_spec, container)
+            path = typed or start.context.path(group_spec, "container_name", added)
             fault = Fault(path, added, problem, "choose another name")
             # The operator can be told not to add its init container.
-            yield fault if section.is_head else fault.as_warning()
+            yield fault if group_spec.is_head else fault.as_warning()

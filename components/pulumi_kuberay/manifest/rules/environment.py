@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ...faults import Fault
-from ..objects import is_fault_tolerant
+from ..raycluster import is_fault_tolerant
 from .start import GENERATED_COMMAND, RayStart
 
 TLS_FILES = ("RAY_TLS_SERVER_CERT", "RAY_TLS_SERVER_KEY", "RAY_TLS_CA_CERT")
@@ -24,7 +24,7 @@ def check(start: RayStart, head: RayStart) -> Iterator[Fault]:
 
 
 def _overridden(start: RayStart) -> Iterator[Fault]:
-    for name in _SET_BY_KUBERAY + (() if start.section.is_head else _SET_ON_WORKERS):
+    for name in _SET_BY_KUBERAY + (() if start.group_spec.is_head else _SET_ON_WORKERS):
         if start.variable(name) is not None:
             yield start.env_fault(name, "has no effect, since KubeRay sets this variable too", "remove it")
 
@@ -53,7 +53,7 @@ def _tls(start: RayStart, head: RayStart) -> Iterator[Fault]:
     for one, other in ((start, head), (head, start)):
         is_off = other.variable("RAY_USE_TLS") is not None or not other.may_have("RAY_USE_TLS")
         if _uses_tls(one) and not _uses_tls(other) and is_off:
-            problem = f"does not reach {other.section.name}, so the head and the workers cannot connect"
+            problem = f"does not reach {other.group_spec.name}, so the head and the workers cannot connect"
             yield one.env_fault("RAY_USE_TLS", problem, "set it in the cluster's env")
 
 
@@ -67,7 +67,7 @@ def _autoscaler(head: RayStart) -> Iterator[Fault]:
     if _uses_tls(head) and "RAY_USE_TLS" not in given:
         fix = "repeat the TLS variables in autoscaler.env, and their mounts in autoscaler.volume_mounts"
         yield head.env_fault("RAY_USE_TLS", problem, fix)
-    has_own_token = "RAY_AUTH_TOKEN" in head.section.env and "RAY_AUTH_TOKEN" not in given
+    has_own_token = "RAY_AUTH_TOKEN" in head.group_spec.env and "RAY_AUTH_TOKEN" not in given
     if has_own_token and "token" in (
         head.variable("RAY_AUTH_MODE"),
         head.context.field("authOptions").get("mode"),

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from ...faults import NO_VALUE, Fault, suggest
 from ...names import dns_label_problem
-from ..objects import Json, dig, worker_specs_of
+from ...objects import Json, dig
+from ..raycluster import worker_specs_of
 from .context import Context
 from .environment import TLS_FILES
 
@@ -122,10 +123,10 @@ def _tls(context: Context) -> Iterator[Fault]:
     if not context.field("tlsOptions").get("enabled"):
         return
     problem = "is managed by the operator under tlsOptions"
-    for section in context.sections:
-        for name in _managed(section.container, _TLS_ENV, "ray-tls", "/etc/ray/tls"):
+    for group_spec in context.group_specs:
+        for name in _managed(group_spec.container, _TLS_ENV, "ray-tls", "/etc/ray/tls"):
             key = "env" if name in _TLS_ENV else "volume_mounts"
-            yield Fault(context.path(section, f"{key}.{name}", name), name, problem, "remove it")
+            yield Fault(context.path(group_spec, f"{key}.{name}", name), name, problem, "remove it")
     for name in _managed(context.field("autoscalerOptions"), _TLS_ENV, "ray-tls", "/etc/ray/tls"):
         yield Fault("autoscaler", name, problem, "remove it")
 
@@ -152,9 +153,11 @@ def _history_server(context: Context) -> Iterator[Fault]:
         Fault(path, name, "is set by the operator", "remove it") for name in _COLLECTOR_ENV if name in env
     )
     collector = "ray-history-collector"
-    for section in context.sections:
-        for sidecar in (each for each in section.pod.get("containers", ()) if each.get("name") == collector):
-            path = context.container_path(section, sidecar) or context.path(
-                section, "container_name", collector
+    for group_spec in context.group_specs:
+        for sidecar in (
+            each for each in group_spec.pod.get("containers", ()) if each.get("name") == collector
+        ):
+            path = context.container_path(group_spec, sidecar) or context.path(
+                group_spec, "container_name", collector
             )
             yield Fault(path, collector, "is the name of the operator's own sidecar", "choose another")

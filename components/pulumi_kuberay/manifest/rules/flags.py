@@ -81,7 +81,7 @@ def check(start: RayStart) -> Iterator[Fault]:
 
 
 def _is_forced(start: RayStart, flag: str) -> bool:
-    return flag == "block" or (flag == "no-monitor" and start.section.is_head and start.context.autoscaled)
+    return flag == "block" or (flag == "no-monitor" and start.group_spec.is_head and start.context.autoscaled)
 
 
 def _takes_booleans(start: RayStart, flag: str) -> bool:
@@ -117,11 +117,11 @@ def _unknown(start: RayStart, flag: str) -> Fault | None:
         problem = "is not a flag of `ray start`"
         problem += " in Ray {}.{}".format(*minor) if minor else ""
         fix = f"did you mean {meant}?" if (meant := nearest(flag, known)) else "see `ray start --help`"
-    return Fault(start.context.flag_path(start.section, flag), NO_VALUE, problem, fix)
+    return Fault(start.context.flag_path(start.group_spec, flag), NO_VALUE, problem, fix)
 
 
 def _misplaced(start: RayStart, flag: str) -> Fault | None:
-    if start.section.is_head:
+    if start.group_spec.is_head:
         if flag != "address":
             return None
         problem = "is taken for the address of Redis on the head, which is deprecated"

@@ -6,7 +6,7 @@ from ...accelerators import image_problem
 from ...faults import Fault
 from ...spec import CustomAccelerator
 from ...versions import dotted, image_versions, parse_version
-from ..objects import GroupSpec
+from ..raycluster import GroupSpec
 from .context import Context
 
 _PLAIN_TAG_PYTHON = "3.10"
@@ -18,18 +18,18 @@ _PYTHON_UNTIL = {"3.9": (2, 51)}
 def check(context: Context) -> Iterator[Fault]:
     yield from _versions(context)
     yield from _hanging_probes(context)
-    for section in context.sections:
+    for group_spec in context.group_specs:
         # An imported cluster runs on its image already.
-        if context.has_defaults(section):
-            yield from _python(context, section)
-            yield from _chips(context, section)
+        if context.has_defaults(group_spec):
+            yield from _python(context, group_spec)
+            yield from _chips(context, group_spec)
 
 
 def _versions(context: Context) -> Iterator[Fault]:
     head_ray, head_python = image_versions(context.head.container.get("image", ""))
     expected = parse_version(context.ray_version) or head_ray
-    for section in context.sections:
-        image = section.container.get("image", "")
+    for group_spec in context.group_specs:
+        image = group_spec.container.get("image", "")
         ray, python = image_versions(image)
         expected = expected or ray
         if ray and expected and ray != expected:
@@ -39,7 +39,7 @@ def _versions(context: Context) -> Iterator[Fault]:
         else:
             continue
         yield Fault(
-            context.path(section, "image", "image"), image, problem, "use the same one in every image"
+            context.path(group_spec, "image", "image"), image, problem, "use the same one in every image"
         )
 
 
@@ -50,8 +50,8 @@ def _hanging_probes(context: Context) -> Iterator[Fault]:
         yield Fault("ray_version", context.ray_version, problem, "use 2.38.0 or later")
 
 
-def _python(context: Context, section: GroupSpec) -> Iterator[Fault]:
-    image = section.container.get("image", "")
+def _python(context: Context, group_spec: GroupSpec) -> Iterator[Fault]:
+    image = group_spec.container.get("image", "")
     ray, python = image_versions(image)
     if not (ray and python and "rayproject/" in image):
         return
@@ -69,12 +69,12 @@ def _python(context: Context, section: GroupSpec) -> Iterator[Fault]:
     if context.spec.python_version == python:
         yield Fault("python_version", python, problem, fix)
     else:
-        yield Fault(context.path(section, "image", "image"), image, problem, fix)
+        yield Fault(context.path(group_spec, "image", "image"), image, problem, fix)
 
 
-def _chips(context: Context, section: GroupSpec) -> Iterator[Fault]:
-    pod, image = context.declared(section), section.container.get("image", "")
+def _chips(context: Context, group_spec: GroupSpec) -> Iterator[Fault]:
+    pod, image = context.declared(group_spec), group_spec.container.get("image", "")
     if pod is None or pod.accelerator is None or isinstance(pod.accelerator, CustomAccelerator):
         return
     if problem := image_problem(pod.accelerator.model or pod.accelerator.kind, image):
-        yield Fault(context.path(section, "image", "image"), image, *problem)
+        yield Fault(context.path(group_spec, "image", "image"), image, *problem)

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from ...faults import NO_VALUE, Fault
 from ...names import label_key_problem, label_value_problem
+from ...objects import UNKNOWN, annotations_of, dig
 from ...spec.rules import check_cluster_name, check_group_name, names_a_ray
-from ...spec.values import UNKNOWN
 from ...versions import dotted
-from ..objects import AUTOSCALER_V2, GroupSpec, annotations_of, dig, is_fault_tolerant
+from ..raycluster import AUTOSCALER_V2, GroupSpec, is_fault_tolerant
 from .context import Context
 
 _MANAGERS = ("ray.io/kuberay-operator", "kueue.x-k8s.io/multikueue")
@@ -17,8 +17,8 @@ _NEEDS_V2 = "write autoscaler: {version: v2}, or remove it"
 
 def check(context: Context) -> Iterator[Fault]:
     yield from _object(context)
-    for section in context.sections:
-        yield from _section(context, section)
+    for group_spec in context.group_specs:
+        yield from _section(context, group_spec)
     for group in context.groups:
         yield from _group(context, group)
     yield from _fault_tolerance(context)
@@ -43,37 +43,37 @@ def _object(context: Context) -> Iterator[Fault]:
             yield Fault(f"worker_groups[{name}].name", name, "is a duplicate", "give each group its own name")
 
 
-def _section(context: Context, section: GroupSpec) -> Iterator[Fault]:
-    if not section.container:
+def _section(context: Context, group_spec: GroupSpec) -> Iterator[Fault]:
+    if not group_spec.container:
         yield Fault(
-            context.path(section, "pod_template", "containers"), NO_VALUE, "has no container", "add Ray's"
+            context.path(group_spec, "pod_template", "containers"), NO_VALUE, "has no container", "add Ray's"
         )
-    elif not section.container.get("image") and names_a_ray(context.spec):
+    elif not group_spec.container.get("image") and names_a_ray(context.spec):
         fix = "give an image, here or for the cluster"
         if context.ray_version:
             problem = f"is required, since Ray {context.ray_version} publishes none for this accelerator"
         else:
             problem, fix = "is required", f"{fix}, or set ray_version"
-        yield Fault(context.path(section, "image", "image"), NO_VALUE, problem, fix)
+        yield Fault(context.path(group_spec, "image", "image"), NO_VALUE, problem, fix)
     if context.release < (1, 5, 0):
         return
-    if "labels" in section.params:
-        path = context.flag_path(section, "labels")
-        yield Fault(path, section.params["labels"], "is refused from KubeRay 1.5", "use ray_labels")
-    for flag in ("num-cpus", "num-gpus", "memory", "resources") if section.spec.get("resources") else ():
-        if section.params.get(flag):
+    if "labels" in group_spec.params:
+        path = context.flag_path(group_spec, "labels")
+        yield Fault(path, group_spec.params["labels"], "is refused from KubeRay 1.5", "use ray_labels")
+    for flag in ("num-cpus", "num-gpus", "memory", "resources") if group_spec.spec.get("resources") else ():
+        if group_spec.params.get(flag):
             problem = (
                 f"cannot be given beside the start param {flag}, which ray_resources and accelerators set"
             )
             yield Fault(
-                context.path(section, "", "resources"),
-                section.spec["resources"],
+                context.path(group_spec, "", "resources"),
+                group_spec.spec["resources"],
                 problem,
                 "use ray_resources",
             )
-    for key, value in (section.spec.get("labels") or {}).items():
+    for key, value in (group_spec.spec.get("labels") or {}).items():
         if value != UNKNOWN and (bad := label_key_problem(key) or label_value_problem(value)):
-            yield Fault(context.path(section, f"ray_labels.{key}", key), value, *bad)
+            yield Fault(context.path(group_spec, f"ray_labels.{key}", key), value, *bad)
 
 
 def _group(context: Context, group: GroupSpec) -> Iterator[Fault]:
@@ -150,9 +150,9 @@ def _autoscaler(context: Context) -> Iterator[Fault]:
             )
     any_policy_works = context.release >= (1, 8, 0) and not context.ray_is_before((2, 56, 0))
     if context.autoscaled and options.get("version") == "v2" and not any_policy_works:
-        for section in context.sections:
-            if (policy := section.pod.get("restartPolicy")) not in (None, "", "Never"):
-                path = context.path(section, "restart_policy", "restartPolicy")
+        for group_spec in context.group_specs:
+            if (policy := group_spec.pod.get("restartPolicy")) not in (None, "", "Never"):
+                path = context.path(group_spec, "restart_policy", "restartPolicy")
                 yield Fault(path, policy, "is refused under autoscaler v2", "remove it, or write Never")
     if _is_negative(timeout := options.get("idleTimeoutSeconds")):
         yield Fault("raw_spec.autoscalerOptions.idleTimeoutSeconds", timeout, "is negative", "use 0 or more")

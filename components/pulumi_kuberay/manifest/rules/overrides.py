@@ -7,12 +7,12 @@ from typing import Any
 from pydantic import BaseModel
 
 from ...faults import NO_VALUE, Fault, suggest
+from ...objects import Json, dig
 from ...sensitive import is_secret
 from ...spec import ClusterSpec
 from ...spec.groups import RayPod
 from ...spec.patches import PATCH
 from .. import keys
-from ..objects import Json, dig
 from ..params import RESOURCE_FLAGS
 
 _SIDES = ("requests", "limits")
@@ -107,11 +107,14 @@ def _sources(spec: ClusterSpec) -> Iterator[tuple[str, str]]:
         yield from _given(spec, key, field)
     pods: list[tuple[RayPod, str, str]] = [(spec.head, "head", "headGroupSpec")]
     pods += [(group, spec.path_of(group), f"workerGroupSpecs[{group.name}]") for group in spec.groups]
-    for pod, path, section in pods:
+    for pod, path, group_spec in pods:
         for name in pod.ray_resources:
-            yield f"{section}.rayStartParams.{RESOURCE_FLAGS.get(name, 'resources')}", f"{path}.ray_resources"
+            yield (
+                f"{group_spec}.rayStartParams.{RESOURCE_FLAGS.get(name, 'resources')}",
+                f"{path}.ray_resources",
+            )
         for key, pattern in _POD:
-            field = f"{section}.{pattern.format(ray=pod.container_name)}"
+            field = f"{group_spec}.{pattern.format(ray=pod.container_name)}"
             yield from _given(spec, key, field)
             yield from ((each, f"{path}.{own}") for each, own in _given(pod, key, field))
 

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from ...accelerators import tpu
 from ...faults import NO_VALUE, Fault, suggest
 from ...names import dns_label_problem, label_key_problem, label_value_problem
+from ...objects import UNKNOWN, Json, dig
 from ...quantity import parse_quantity, quantity_problem
-from ...spec.values import UNKNOWN
-from ..objects import CLUSTER, GROUP, HOST_INDEX, NODE_TYPE, REPLICA_INDEX, REPLICA_NAME, GroupSpec, Json, dig
 from ..params import RESOURCE_FLAGS, declared_resources
+from ..raycluster import CLUSTER, GROUP, HOST_INDEX, NODE_TYPE, REPLICA_INDEX, REPLICA_NAME, GroupSpec
 from .context import Context
 
 _LONGEST_STEM = 50
@@ -29,12 +29,12 @@ def check_cluster(context: Context) -> Iterator[Fault]:
     yield from _service_ports(context)
 
 
-def check(context: Context, section: GroupSpec) -> Iterator[Fault]:
+def check(context: Context, group_spec: GroupSpec) -> Iterator[Fault]:
     for rule in (_containers, _volumes, _tolerations, _labels, _auth_mode, _ray_resources):
-        yield from rule(context, section)
-    if not section.is_head:
+        yield from rule(context, group_spec)
+    if not group_spec.is_head:
         for group_rule in (_counts, _declared_shape, _multi_host, _tpu):
-            yield from group_rule(context, section)
+            yield from group_rule(context, group_spec)
 
 
 def _derived_names(context: Context) -> Iterator[Fault]:
@@ -72,24 +72,24 @@ def _service_ports(context: Context) -> Iterator[Fault]:
         taken |= {port.get("name"), port.get("port")}
 
 
-def _containers(context: Context, section: GroupSpec) -> Iterator[Fault]:
-    containers = [*section.pod.get("containers", ()), *section.pod.get("initContainers", ())]
+def _containers(context: Context, group_spec: GroupSpec) -> Iterator[Fault]:
+    containers = [*group_spec.pod.get("containers", ()), *group_spec.pod.get("initContainers", ())]
     uses = Counter(container.get("name", "") for container in containers)
     for container in containers:
-        name, typed = container.get("name", ""), context.container_path(section, container)
+        name, typed = container.get("name", ""), context.container_path(group_spec, container)
         if bad := dns_label_problem(name) or (
             ("names two containers", "rename one") if uses[name] > 1 else None
         ):
-            yield Fault(typed or context.path(section, "container_name", name), name, *bad)
+            yield Fault(typed or context.path(group_spec, "container_name", name), name, *bad)
         if typed and not container.get("image"):
             yield Fault(f"{typed}.image", NO_VALUE, "is required", "add it")
-        elif container is not section.container and not container.get("image"):
-            fix = f"add one; to change the Ray container, call it {section.container.get('name')}"
-            path = context.path(section, "pod_template", name)
+        elif container is not group_spec.container and not container.get("image"):
+            fix = f"add one; to change the Ray container, call it {group_spec.container.get('name')}"
+            path = context.path(group_spec, "pod_template", name)
             yield Fault(path, name, "is a new container with no image", fix)
         for resource, amount, problem, fix in _bad_amounts(container.get("resources") or {}):
             key = resource if resource in ("cpu", "memory") else f"extended_resources.{resource}"
-            path = f"{typed}.resources.{resource}" if typed else context.path(section, key, resource)
+            path = f"{typed}.resources.{resource}" if typed else context.path(group_spec, key, resource)
             yield Fault(path, amount, problem, fix)
 
 
@@ -110,12 +110,12 @@ def _bad_amounts(resources: Json) -> Iterator[tuple[str, object, str, str]]:
             yield name, *found[0]
 
 
-def _volumes(context: Context, section: GroupSpec) -> Iterator[Fault]:
-    volumes = Counter(volume.get("name", "") for volume in section.pod.get("volumes", ()))
+def _volumes(context: Context, group_spec: GroupSpec) -> Iterator[Fault]:
+    volumes = Counter(volume.get("name", "") for volume in group_spec.pod.get("volumes", ()))
     for name, uses in volumes.items():
         if bad := dns_label_problem(name) or (("names two volumes", "rename one") if uses > 1 else None):
-            yield Fault(context.path(section, "volumes", name), name, *bad)
-    known = {*volumes, *_operator_volumes(context, section)}
+            yield Fault(context.path(group_spec, "volumes", name), name, *bad)
+    known = {*volumes, *_operator_volumes(context, group_spec)}
 
     def bad_mounts(container: Json) -> Iterator[tuple[str, str, str]]:
         mounts = container.get("volumeMounts", ())
@@ -131,30 +131,30 @@ def _volumes(context: Context, section: GroupSpec) -> Iterator[Fault]:
                 )
 
     for field in ("containers", "initContainers"):
-        for container in section.pod.get(field, ()):
-            typed = context.container_path(section, container)
+        for container in group_spec.pod.get(field, ()):
+            typed = context.container_path(group_spec, container)
             # A webhook may add the volume, and a stack that relies on that must keep working.
             may_work = field == "initContainers" and not typed
             for value, problem, fix in bad_mounts(container):
-                path = f"{typed}.volumeMounts" if typed else context.path(section, "volume_mounts", value)
+                path = f"{typed}.volumeMounts" if typed else context.path(group_spec, "volume_mounts", value)
                 yield Fault(path, value, problem, fix, warning=may_work)
-    if section.is_head and context.autoscaled:
+    if group_spec.is_head and context.autoscaled:
         for value, problem, fix in bad_mounts(context.field("autoscalerOptions")):
             yield Fault("autoscaler.volume_mounts", value, problem, fix, warning=True)
 
 
-def _operator_volumes(context: Context, section: GroupSpec) -> Iterator[str]:
+def _operator_volumes(context: Context, group_spec: GroupSpec) -> Iterator[str]:
     """The volumes that the operator adds to this pod."""
-    mounted = [mount.get("mountPath") for mount in section.container.get("volumeMounts", ())]
-    has_own_store = context.release >= (1, 6, 0) and "plasma-directory" in section.params
+    mounted = [mount.get("mountPath") for mount in group_spec.container.get("volumeMounts", ())]
+    has_own_store = context.release >= (1, 6, 0) and "plasma-directory" in group_spec.params
     if "/dev/shm" not in mounted and not has_own_store:
         yield "shared-mem"
-    if (section.is_head and context.autoscaled) or "historyServerOptions" in context.cr["spec"]:
+    if (group_spec.is_head and context.autoscaled) or "historyServerOptions" in context.cr["spec"]:
         yield "ray-logs"
 
 
-def _tolerations(context: Context, section: GroupSpec) -> Iterator[Fault]:
-    for toleration in section.pod.get("tolerations", ()):
+def _tolerations(context: Context, group_spec: GroupSpec) -> Iterator[Fault]:
+    for toleration in group_spec.pod.get("tolerations", ()):
         found = [
             (toleration[field], f"is not a valid {field}", suggest(toleration[field], choices))
             for field, choices in _CHOICES.items()
@@ -165,17 +165,18 @@ def _tolerations(context: Context, section: GroupSpec) -> Iterator[Fault]:
         elif not toleration.get("key") and toleration.get("operator") != "Exists":
             found.append((toleration, "has no key", "add one, or operator: Exists to tolerate everything"))
         yield from (
-            Fault(context.path(section, "tolerations", "tolerations", toleration), *fault) for fault in found
+            Fault(context.path(group_spec, "tolerations", "tolerations", toleration), *fault)
+            for fault in found
         )
 
 
-def _labels(context: Context, section: GroupSpec) -> Iterator[Fault]:
-    labels = dig(section.template, "metadata", "labels") or {}
-    reserved = _OPERATOR_LABELS + (_SERVICE_SELECTOR if section.is_head else ())
+def _labels(context: Context, group_spec: GroupSpec) -> Iterator[Fault]:
+    labels = dig(group_spec.template, "metadata", "labels") or {}
+    reserved = _OPERATOR_LABELS + (_SERVICE_SELECTOR if group_spec.is_head else ())
     maps = {
         "pod_labels": labels,
-        "ray_labels": section.spec.get("labels"),
-        "node_selector": section.pod.get("nodeSelector"),
+        "ray_labels": group_spec.spec.get("labels"),
+        "node_selector": group_spec.pod.get("nodeSelector"),
     }
     for field, given in maps.items():
         for key, value in (given or {}).items():
@@ -183,47 +184,53 @@ def _labels(context: Context, section: GroupSpec) -> Iterator[Fault]:
             if key in reserved and field != "node_selector":
                 bad = ("is a label that KubeRay sets and selects by", "remove it")
             if bad:
-                yield Fault(context.path(section, f"{field}.{key}", key), value, *bad)
+                yield Fault(context.path(group_spec, f"{field}.{key}", key), value, *bad)
 
 
-def _auth_mode(context: Context, section: GroupSpec) -> Iterator[Fault]:
-    mode = dig(section.env, "RAY_AUTH_MODE", "value")
+def _auth_mode(context: Context, group_spec: GroupSpec) -> Iterator[Fault]:
+    mode = dig(group_spec.env, "RAY_AUTH_MODE", "value")
     if mode not in (None, UNKNOWN, declared := context.field("authOptions").get("mode", mode)):
-        path = context.path(section, "env.RAY_AUTH_MODE", "RAY_AUTH_MODE")
+        path = context.path(group_spec, "env.RAY_AUTH_MODE", "RAY_AUTH_MODE")
         yield Fault(path, mode, f"contradicts auth: {declared}", "set the mode through auth alone")
 
 
-def _ray_resources(context: Context, section: GroupSpec) -> Iterator[Fault]:
-    for name, amount in (section.spec.get("resources") or {}).items():
+def _ray_resources(context: Context, group_spec: GroupSpec) -> Iterator[Fault]:
+    for name, amount in (group_spec.spec.get("resources") or {}).items():
         if amount != UNKNOWN and parse_quantity(amount) is None:
             yield Fault(
-                context.path(section, "", name), amount, "is not a quantity, so KubeRay skips it", "write one"
+                context.path(group_spec, "", name),
+                amount,
+                "is not a quantity, so KubeRay skips it",
+                "write one",
             )
-    resources = declared_resources(section.params)
+    resources = declared_resources(group_spec.params)
     if resources is None:
         fix = "use ray_resources, which quotes it for you"
         yield Fault(
-            context.flag_path(section, "resources"), section.params["resources"], "is not quoted JSON", fix
+            context.flag_path(group_spec, "resources"),
+            group_spec.params["resources"],
+            "is not quoted JSON",
+            fix,
         )
     for name, amount in (resources or {}).items():
         if name == "object_store_memory":
-            path = context.path(section, f"ray_resources.{name}", "resources")
+            path = context.path(group_spec, f"ray_resources.{name}", "resources")
             fix = "use ray_start_params.object-store-memory"
             yield Fault(path, amount, "is refused by Ray as a custom resource", fix)
-        if re.fullmatch(r"TPU-.+-head", name) and section.hosts > 1:
+        if re.fullmatch(r"TPU-.+-head", name) and group_spec.hosts > 1:
             problem = "would be on every host, but Ray gives it to host 0 of a slice alone"
             yield Fault(
-                context.path(section, f"ray_resources.{name}", "resources"), amount, problem, "remove it"
+                context.path(group_spec, f"ray_resources.{name}", "resources"), amount, problem, "remove it"
             )
         if context.autoscaled and not isinstance(amount, int):
-            path = context.path(section, f"ray_resources.{name}", "resources")
+            path = context.path(group_spec, f"ray_resources.{name}", "resources")
             yield Fault(path, amount, "is not a whole number, which the autoscaler needs", "round it")
     for flag in (*RESOURCE_FLAGS.values(), "object-store-memory"):
-        value = section.params.get(flag, "0")
+        value = group_spec.params.get(flag, "0")
         autoscaler_reads_it = context.autoscaled and flag in RESOURCE_FLAGS.values()
         is_for_the_shell = "$" in value and not autoscaler_reads_it
         if not (value.isdecimal() or value == UNKNOWN or is_for_the_shell):
-            path = context.flag_path(section, flag)
+            path = context.flag_path(group_spec, flag)
             yield Fault(path, value, "is not a whole number, which Ray needs", "write it in digits")
 
 

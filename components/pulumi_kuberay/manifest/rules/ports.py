@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterator
 
 from ...faults import NO_VALUE, Fault, suggest
-from ...spec.values import UNKNOWN
+from ...objects import UNKNOWN, dig
 from ...versions import dotted
-from ..objects import dig
 from .flags import is_dashboard_off
 from .start import RayStart
 
@@ -36,7 +35,7 @@ def check(start: RayStart) -> Iterator[Fault]:
         yield from list(_out_of_range(start)) or _conflicts(start)
     rules = [_own_probes, _default_probes]
     if not start.has_own_start or start.flags:
-        rules += [_named_ports, _head_service] if start.section.is_head else [_named_ports]
+        rules += [_named_ports, _head_service] if start.group_spec.is_head else [_named_ports]
     yield from (fault.as_warning() for rule in rules for fault in rule(start))
 
 
@@ -73,7 +72,7 @@ def _conflicts(start: RayStart) -> Iterator[Fault]:
         for_workers = _listed_worker_ports(start)
     users: dict[int, str] = {}
     for flag in sorted(_PORTS, key=start.flags.__contains__):
-        if not (port := _port(start, flag)) or (flag == "port" and not start.section.is_head):
+        if not (port := _port(start, flag)) or (flag == "port" and not start.group_spec.is_head):
             continue
         if (other := users.setdefault(port, flag)) != flag:
             yield start.flag_fault(flag, f"is the {other} too, so Ray exits", "give each its own port")
@@ -89,13 +88,13 @@ def _conflicts(start: RayStart) -> Iterator[Fault]:
 
 
 def _declared_ports(start: RayStart) -> dict[str, object]:
-    ports = start.section.container.get("ports", ())
+    ports = start.group_spec.container.get("ports", ())
     return {port.get("name") or str(port.get("containerPort")): port.get("containerPort") for port in ports}
 
 
 def _named_ports(start: RayStart) -> Iterator[Fault]:
     declared = _declared_ports(start)
-    names = _NAMED | _NAMED_ON_HEAD if start.section.is_head else _NAMED
+    names = _NAMED | _NAMED_ON_HEAD if start.group_spec.is_head else _NAMED
     for name, flag in names.items():
         actual, entry = _port(start, flag), declared.get(name)
         if actual is None or entry in (actual, UNKNOWN):
@@ -110,7 +109,7 @@ def _named_ports(start: RayStart) -> Iterator[Fault]:
 
 def _head_service(start: RayStart) -> Iterator[Fault]:
     """The Service has only the ports that the head declares. A headless one passes the others too."""
-    head, gcs = start.section, _port(start, "port")
+    head, gcs = start.group_spec, _port(start, "port")
     is_headless = head.spec.get("serviceType", "ClusterIP") == "ClusterIP" and "headService" not in head.spec
     added = [port.get("port") for port in dig(head.spec, "headService", "spec", "ports") or ()]
     declared = _declared_ports(start)
@@ -127,18 +126,18 @@ def _head_service(start: RayStart) -> Iterator[Fault]:
 
 def _default_probes(start: RayStart) -> Iterator[Fault]:
     """The probes that KubeRay adds where the container has none."""
-    context, section = start.context, start.section
+    context, group_spec = start.context, start.group_spec
     follows_flags = context.release >= (1, 6, 0)
     uses_wget = not follows_flags or context.ray_is_before((2, 53, 0))
-    has_default_probes = not _PROBES.keys() <= section.container.keys()
-    if section.is_head and is_dashboard_off(start):
+    has_default_probes = not _PROBES.keys() <= group_spec.container.keys()
+    if group_spec.is_head and is_dashboard_off(start):
         problem = "turns off the Jobs API, and our reading of the work on each pod"
         if uses_wget and has_default_probes:
             problem = "turns off what KubeRay's probes ask, so the head never becomes ready"
         yield start.flag_fault("include-dashboard", problem, "remove it")
     if not has_default_probes:
         return
-    for flag in (_AGENT, "dashboard-port") if section.is_head else (_AGENT,):
+    for flag in (_AGENT, "dashboard-port") if group_spec.is_head else (_AGENT,):
         port = _port(start, flag)
         if port not in (None, _PORTS[flag]) and not follows_flags:
             problem = f"is not where KubeRay {dotted(context.release)} probes, so the pod never becomes ready"
@@ -147,7 +146,7 @@ def _default_probes(start: RayStart) -> Iterator[Fault]:
             problem = "makes Ray pick a port, which KubeRay's probes cannot know"
             yield start.flag_fault(flag, problem, "give a fixed port")
     is_custom = start.image not in ("", UNKNOWN) and "rayproject/" not in start.image
-    if uses_wget and is_custom and context.has_defaults(section):
+    if uses_wget and is_custom and context.has_defaults(group_spec):
         problem = (
             "must have wget, which KubeRay's probes run unless both KubeRay 1.6 and Ray 2.53 are declared"
         )
@@ -158,7 +157,7 @@ def _own_probes(start: RayStart) -> Iterator[Fault]:
     names = ["metrics", *_declared_ports(start)]
     listening = {_port(start, flag) for flag in _PORTS}
     for field, key in (_PROBES | {"startupProbe": "startup_probe"}).items():
-        if not (probe := start.section.container.get(field)):
+        if not (probe := start.group_spec.container.get(field)):
             continue
         port = dig(probe, "httpGet", "port") or dig(probe, "tcpSocket", "port")
         if isinstance(port, str) and port not in (UNKNOWN, *names):

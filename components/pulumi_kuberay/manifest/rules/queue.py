@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 from ...faults import NO_VALUE, Fault
 from ...names import dns_label_problem
+from ...objects import dig
 from .. import kueue
-from ..objects import REPLICA_NAME, GroupSpec, dig
 from ..placement import REQUIRED
+from ..raycluster import REPLICA_NAME, GroupSpec
 from .context import Context
 
 _MOST_GROUPS = 7  # Up to Kueue 0.17. Later releases take more, so the server decides.

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from ...faults import NO_VALUE, Fault
-from ..objects import annotations_of
+from ...objects import annotations_of
 from .context import Context
 
 LARGEST_OBJECT = 1536 * 1024
@@ -24,10 +24,10 @@ def check(context: Context) -> Iterator[Fault]:
         path = next((path for path, part in _parts(context) if _json_bytes(part) > size / 2), "")
         problem = f"the RayCluster comes to {size} bytes, above the API server's limit of {LARGEST_OBJECT}"
         yield Fault(path, NO_VALUE, problem, "use fewer groups, or move large values to a ConfigMap")
-    for section in (None, *context.sections):
-        annotations = section.annotations if section else annotations_of(context.cr)
+    for group_spec in (None, *context.group_specs):
+        annotations = group_spec.annotations if group_spec else annotations_of(context.cr)
         if (size := sum(_bytes(key + value) for key, value in annotations.items())) > _LARGEST_ANNOTATIONS:
-            path = context.path(section, "pod_annotations", "annotations") if section else "annotations"
+            path = context.path(group_spec, "pod_annotations", "annotations") if group_spec else "annotations"
             problem = f"come to {size} bytes, and exceed Kubernetes' limit of 256 KiB"
             yield Fault(path, NO_VALUE, problem, "move them to a ConfigMap")
 
@@ -37,9 +37,9 @@ def _parts(context: Context) -> Iterator[tuple[str, object]]:
     spec = context.spec
     yield "annotations", annotations_of(context.cr)
     yield "raw_spec", spec.raw_spec
-    yield "env", [section.env.get(name) for section in context.sections for name in spec.env]
+    yield "env", [group_spec.env.get(name) for group_spec in context.group_specs for name in spec.env]
     yield "head", context.head.spec
-    rendered = {section.name: section.spec for section in context.groups}
+    rendered = {group_spec.name: group_spec.spec for group_spec in context.groups}
     yield from ((spec.path_of(group), rendered.get(group.name)) for group in spec.groups)
     yield "worker_groups", rendered
 

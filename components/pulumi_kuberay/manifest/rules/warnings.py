@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from ...faults import NO_VALUE, Fault
+from ...objects import dig
 from ...quantity import GIBIBYTE, parse_quantity
 from ..env import env_source
-from ..objects import GroupSpec, dig
 from ..params import RESOURCE_FLAGS, declared_resources
+from ..raycluster import GroupSpec
 from ..slices import GPU_DOMAIN, Slices
 from .context import Context
 
@@ -69,10 +70,10 @@ def _slices_from_zero(context: Context) -> Iterator[Fault]:
 
 def _resource_names(context: Context) -> Iterator[Fault]:
     built_in = {name.lower(): name for name in RESOURCE_FLAGS}
-    for section in context.sections:
-        for name in declared_resources(section.params) or ():
+    for group_spec in context.group_specs:
+        for name in declared_resources(group_spec.params) or ():
             if (meant := built_in.get(name.lower(), name)) != name:
-                path = context.path(section, f"ray_resources.{name}", "resources")
+                path = context.path(group_spec, f"ray_resources.{name}", "resources")
                 problem = (
                     f"declares a custom resource named {name}, which tasks that ask for {meant} cannot use"
                 )

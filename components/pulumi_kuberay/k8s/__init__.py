@@ -1,0 +1,1 @@
+"""A Kubernetes client: kubeconfig, credentials, transport, informer and port-forward."""

@@ -1,0 +1,251 @@
+"""Decides whether a job runs.
+
+KubeRay runs a RayJob once, whatever is edited later. So a job runs again only as a new object, and the hash
+on the live one says what has run. Where the object has gone, the stack's state says it.
+"""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from ...manifest import kueue
+from ...manifest.revision import PREFIX, REVISION
+from ...objects import UNKNOWN, Json, Object, annotations_of, copied, dig, namespaced_name, present
+from ...plan.changes import Change, Plan
+from ...plan.field_diff import differences
+from ...plan.policy import ALLOW_VARIABLE, Policy
+from ...spec import HEAD
+from ..workload.decide import (
+    WorkloadDecision,
+    cluster_differences,
+    extent,
+    forbidden,
+    new_cluster,
+    old_cluster,
+    own_differences,
+    with_whole_lists,
+)
+from ..workload.render import cluster_of, from_text
+from ..workload.snapshot import WorkloadSnapshot
+from .entrypoint import as_written
+from .render import KEYS, RERUN_TOKEN, RUN, selected_cluster
+
+# The operator reads these while the job runs and after it. The others it reads as the job starts.
+_READ_LIVE = (
+    *("activeDeadlineSeconds", "preRunningDeadlineSeconds", "backoffLimit", "suspend"),
+    *("shutdownAfterJobFinishes", "ttlSecondsAfterFinished", "deletionStrategy"),
+)
+_WHAT_RUNS = ("entrypoint", "runtimeEnvYAML", "rayClusterSpec", "clusterSelector")
+_REPLACES = f"{PREFIX}replaces"
+_QUEUE_LABELS = (kueue.QUEUE_NAME, kueue.PRIORITY_CLASS)
+
+
+@dataclass(frozen=True)
+class History:
+    """What the stack's state remembers, as hashes of what was run."""
+
+    started: str | None = None
+    awaited: str | None = None
+    """The run that an `up` last saw through, as far as `wait` asked."""
+
+
+def run_of(job: Object) -> str | None:
+    run: str | None = annotations_of(job).get(RUN)
+    return run
+
+
+def decide_job(
+    declared: Json,
+    observed: WorkloadSnapshot | None,
+    policy: Policy,
+    *,
+    previous: Json | None = None,
+    history: History | None = None,
+    replaced: str | None = None,
+    now: datetime | None = None,
+) -> WorkloadDecision:
+    """`previous` was declared last time. `replaced` says why the observed job has to go, if it has moved."""
+    if observed is None:
+        return _without_object(declared, history or History())
+    if replaced or run_of(observed.cr) != run_of(declared) or _never_got_its_turn(declared, observed):
+        return _run_again(declared, observed, policy, replaced)
+    return _in_place(declared, observed, policy, previous, now)
+
+
+def _without_object(declared: Json, history: History) -> WorkloadDecision:
+    name, run = namespaced_name(declared), run_of(declared)
+    if run == history.awaited:
+        return WorkloadDecision(
+            Plan(name, "same", [], headline="the job has run, and its RayJob has gone since")
+        )
+    if run == history.started:
+        refusal = (
+            f"the RayJob {name} was deleted before it was seen to succeed, and a job never runs twice "
+            "unasked. To run it again, set a new rerun_token"
+        )
+        return WorkloadDecision(Plan(name, "same", [], headline="its RayJob has gone"), refusal=refusal)
+    starts = _starts(declared)
+    headline = f"the job runs {_where(declared, starts)}"
+    return WorkloadDecision(Plan(name, "create", starts, headline=headline), declared)
+
+
+def _never_got_its_turn(declared: Json, observed: WorkloadSnapshot) -> bool:
+    """KubeRay never looks at a rejected job again, and Kueue knows a waiting one by its queue."""
+    if observed.status.get("startTime") or observed.has_succeeded:
+        return False
+    is_edited = annotations_of(observed.cr).get(REVISION) != annotations_of(declared)[REVISION]
+    is_requeued = _queue_labels(observed.cr) != _queue_labels(declared)
+    return is_edited and (observed.stage == "ValidationFailed" or is_requeued)
+
+
+def _run_again(
+    declared: Json, observed: WorkloadSnapshot, policy: Policy, replaced: str | None
+) -> WorkloadDecision:
+    live = observed.cr
+    old, new = cluster_of(live), cluster_of(declared)
+    if old and new:
+        old = kueue.without_injected(old, new)
+    starts = _starts(declared, old)
+    stops = [change for cluster in observed.clusters.values() for change in old_cluster(cluster)]
+    is_certain = run_of(declared) != UNKNOWN
+    headline = f"the job {'runs' if is_certain else 'may run'} again {_where(declared, starts)}"
+    notes = [*filter(None, [replaced]), *differences(_what_runs(live), _what_runs(declared))]
+    if not notes and not (old and new and any(cluster_differences(old, new).values())):
+        notes.append("It has not started as it was declared before.")
+    if observed.is_running:
+        notes.append("The running job is stopped first" + (f", with its {extent(stops)}." if stops else "."))
+    elif stops:
+        notes.append(f"The cluster of the last run goes first, with its {extent(stops)}.")
+    refusal = stop_refusal(observed, stops, policy) if is_certain else None
+    job_id = declared["spec"].get("jobId")
+    if job_id and selected_cluster(declared) and job_id == observed.status.get("jobId"):
+        refusal = (
+            f"raw_spec.jobId: Ray has run {job_id} already, and would not run it again; change or remove it"
+        )
+    plan = Plan(namespaced_name(declared), "replace", [*stops, *starts], notes, headline=headline)
+    # With the old uid, Pulumi sees a change whatever its state holds.
+    metadata = declared["metadata"] | {
+        "annotations": annotations_of(declared) | {_REPLACES: observed.uid or ""}
+    }
+    return WorkloadDecision(
+        plan, declared | {"metadata": metadata}, refusal, replaces=True, is_certain=is_certain
+    )
+
+
+def _in_place(
+    declared: Json, observed: WorkloadSnapshot, policy: Policy, previous: Json | None, now: datetime | None
+) -> WorkloadDecision:
+    live, name = observed.cr, namespaced_name(declared)
+    write, revision = _as_it_started(declared, live), annotations_of(declared)[REVISION]
+    if annotations_of(live).get(REVISION) == revision:
+        plan = Plan(name, "same", [], headline=f"no change; {_state(observed)}")
+        return WorkloadDecision(plan, write, is_written=True)
+    skipped = (*_WHAT_RUNS, *(("suspend", "submitterPodTemplate") if kueue.queue_of(live) else ()))
+    notes = list(own_differences(live, write, previous, KEYS, skipped))
+    notes += (
+        f"{each} (from the next run)" for each in own_differences(write, declared, write, KEYS, skipped)
+    )
+
+    if _is_held(live) and not (_is_held(write) or observed.has_ended):
+        starts = _starts(write)
+        headline = f"the job is resumed, and runs from its start {_where(write, starts)}"
+        return WorkloadDecision(Plan(name, "update", starts, notes, headline=headline), write)
+
+    is_cut_short = _is_held(write) or _is_overdue(write, observed, now)
+    ends_job = observed.is_running and is_cut_short
+    goes = write["spec"].get("shutdownAfterJobFinishes") and (is_cut_short or observed.has_ended)
+    stops = (
+        [change for cluster in observed.clusters.values() for change in old_cluster(cluster)] if goes else []
+    )
+    headline = "the running job is stopped" if ends_job else f"nothing runs again; {_state(observed)}"
+    if stops:
+        notes.append(f"The job's cluster goes, with its {extent(stops)}.")
+    refusal = stop_refusal(observed, stops, policy) if ends_job or stops else None
+    return WorkloadDecision(Plan(name, "update", stops, notes, headline=headline), write, refusal)
+
+
+def _as_it_started(declared: Json, live: Json) -> Json:
+    """The declared RayJob, but for what this run has read already, and what Kueue has added to that."""
+    cr: Json = copied(declared)
+    started = {key: copied(value) for key, value in live["spec"].items() if key not in _READ_LIVE}
+    cr["spec"] = started | {key: value for key, value in cr["spec"].items() if key in _READ_LIVE}
+    labels = {
+        key: value for key, value in cr["metadata"].pop("labels", {}).items() if key not in _QUEUE_LABELS
+    }
+    cr["metadata"] |= present(labels=labels | _queue_labels(live))
+    if kueue.queue_of(live):
+        cr["spec"].pop("suspend", None)
+        cr["spec"]["shutdownAfterJobFinishes"] = True  # Kueue's webhook insists.
+    elif live["spec"].get("suspend"):
+        cr["spec"].setdefault("suspend", False)
+    return cr
+
+
+def stop_refusal(observed: WorkloadSnapshot, stops: list[Change], policy: Policy) -> str | None:
+    if observed.is_running and not policy.allows(HEAD):
+        return (
+            f"update.allow forbids stopping the running job {namespaced_name(observed.cr)}. "
+            f"Wait for it to end, or set update.allow: all, or for one run {ALLOW_VARIABLE}=all"
+        )
+    return forbidden(stops, policy, is_outage=False)
+
+
+def unseen_refusal(recorded: Json, policy: Policy) -> str | None:
+    """For a RayJob that is to be deleted on a server that we do not read, as the state has it."""
+    job = WorkloadSnapshot(recorded)
+    if job.uid is None or job.has_ended or policy.allows(HEAD):
+        return None
+    return (
+        f"the job {namespaced_name(recorded)} may still be running under the former provider, "
+        "and update.allow forbids stopping it. "
+        f"If it has ended or may be stopped, set for one run {ALLOW_VARIABLE}=all"
+    )
+
+
+def _is_overdue(job: Json, observed: WorkloadSnapshot, now: datetime | None) -> bool:
+    deadline, start = job["spec"].get("activeDeadlineSeconds"), observed.status.get("startTime")
+    return bool(
+        deadline and start and now and (now - datetime.fromisoformat(start)).total_seconds() >= deadline
+    )
+
+
+def _queue_labels(job: Object) -> Json:
+    return {key: value for key in _QUEUE_LABELS if (value := dig(job, "metadata", "labels", key))}
+
+
+def _what_runs(job: Object) -> Json:
+    text = job["spec"].get("runtimeEnvYAML")
+    return present(
+        entrypoint=as_written(job["spec"].get("entrypoint", "")) or None,
+        runtime_env=with_whole_lists(from_text(text) or text),
+        on_cluster=selected_cluster(job),
+        rerun_token=annotations_of(job).get(RERUN_TOKEN),
+    )
+
+
+def _is_held(job: Object) -> bool:
+    """Suspended by a person. On a job with a queue, the field is Kueue's."""
+    return bool(job["spec"].get("suspend")) and not kueue.queue_of(job)
+
+
+def _starts(job: Json, old: Object | None = None) -> list[Change]:
+    return [] if _is_held(job) else new_cluster(cluster_of(job), old)
+
+
+def _where(job: Json, starts: list[Change]) -> str:
+    if _is_held(job):
+        return "once it is no longer suspended"
+    if existing := selected_cluster(job):
+        return f"on the cluster {'?' if existing == UNKNOWN else existing}"
+    return f"on a cluster of its own, with {extent(starts)}"
+
+
+def _state(observed: WorkloadSnapshot) -> str:
+    if observed.has_ended:
+        return (
+            "the job has succeeded"
+            if observed.has_succeeded
+            else "the job has failed, and a new rerun_token runs it again"
+        )
+    if observed.is_suspended:
+        return "the job is suspended"
+    return "the job is running" if observed.is_running else "the job has not started yet"

@@ -1,0 +1,241 @@
+"""Decides how an edit reaches a RayService: in place, through a second cluster, or through an outage."""
+
+from collections.abc import Iterator, Sequence
+
+from ...manifest.normalise import normalise
+from ...manifest.raycluster import head_of, is_autoscaled, worker_specs_of
+from ...manifest.revision import REVISION
+from ...objects import UNKNOWN, Json, Object, annotations_of, copied, dig, namespaced_name
+from ...observed.snapshot import Snapshot
+from ...plan.changes import Change, Plan
+from ...plan.field_diff import differences
+from ...plan.policy import Policy
+from ..workload.decide import (
+    WorkloadDecision,
+    cluster_differences,
+    extent,
+    forbidden,
+    new_cluster,
+    old_cluster,
+    own_differences,
+    starting,
+    stopping,
+    with_whole_lists,
+)
+from ..workload.render import cluster_of
+from ..workload.snapshot import WorkloadSnapshot
+from .in_place import resized, service_patch
+from .matching import COUNTS, REPLACES, can_become, contains, predecessor
+from .render import (
+    INCREMENTAL,
+    KEYS,
+    SERVE_OPTIONS,
+    applications_of,
+    serve_config_of,
+    serve_service_name,
+    startup_options,
+    strategy_of,
+)
+
+_MOST_NOTES = 8
+
+
+def decide_service(
+    declared: Json,
+    observed: WorkloadSnapshot | None,
+    policy: Policy,
+    *,
+    previous: Json | None = None,
+    replaced: str | None = None,
+) -> WorkloadDecision:
+    """`previous` was declared last time. `replaced` says why the observed service has to go."""
+    name = namespaced_name(declared)
+    if observed is None or replaced:
+        return _from_scratch(declared, observed, policy, replaced)
+
+    live, active = observed.cr, observed.active
+    keeps = active is not None and _keeps_cluster(declared, live, active)
+    write = _to_write(declared, observed, keeps=keeps)
+    is_written = _is_written(write, live)
+    notes = _notes(declared, observed, previous)
+    is_outage, is_certain = False, UNKNOWN not in str(declared["spec"]["rayClusterConfig"])
+    if declared["spec"].get("suspend"):
+        changes = [change for cluster in observed.clusters.values() for change in old_cluster(cluster)]
+        plan = Plan(name, "suspend", changes, notes, headline="the service is suspended, and every pod stops")
+        return WorkloadDecision(plan, write, is_written=is_written)
+    if active is None:
+        changes = new_cluster(_cluster(write), observed.pending.cr if observed.pending else None)
+        headline = f"the service starts, with {extent(changes)}"
+    elif keeps:
+        changes = list(_resizing(active, _cluster(write)))
+        headline = "in place" + ("" if any(change.pods for change in changes) else "; no pod is touched")
+        if observed.pending_name:
+            notes.append(f"The upgrade to {observed.pending_name} is called off.")
+    else:
+        is_outage = strategy_of(write) == "None"
+        starts = new_cluster(_cluster(write), active.cr)
+        stops = old_cluster(active, "first" if is_outage else "after the switch")
+        changes = [*stops, *starts] if is_outage else [*starts, *stops]
+        headline = ("" if is_certain else "perhaps ") + _upgrade_headline(write, starts, stops)
+
+    is_same = is_written and keeps and not changes and not notes
+    plan = Plan(
+        name, "same" if is_same else "update", changes, notes, headline="no change" if is_same else headline
+    )
+    refusal = next(_impossible(declared, observed, keeps=keeps), None)
+    if refusal is None and is_certain:
+        refusal = forbidden(changes, policy, is_outage=is_outage)
+    return WorkloadDecision(plan, write, refusal, is_written, keeps_cluster=keeps)
+
+
+def _from_scratch(
+    declared: Json, old: WorkloadSnapshot | None, policy: Policy, replaced: str | None
+) -> WorkloadDecision:
+    starts = [] if declared["spec"].get("suspend") else new_cluster(_cluster(declared))
+    if old is None:
+        headline = f"the service starts, with {extent(starts)}"
+        return WorkloadDecision(
+            Plan(namespaced_name(declared), "create", starts, headline=headline), declared
+        )
+    stops = [change for cluster in old.clusters.values() for change in old_cluster(cluster, "first")]
+    headline = f"an outage: it stops {extent(stops)}, and a new RayService starts with {extent(starts)}"
+    plan = Plan(namespaced_name(declared), "replace", [*stops, *starts], [replaced or ""], headline=headline)
+    return WorkloadDecision(plan, declared, forbidden(stops, policy, is_outage=True), replaces=True)
+
+
+def _keeps_cluster(declared: Json, live: Json, active: Snapshot) -> bool:
+    wanted, head = _cluster(declared), head_of(active.cr)
+    if not can_become(active.cr, wanted):
+        return False
+    if REVISION in head.annotations:
+        return bool(head.annotations.get(SERVE_OPTIONS) == head_of(wanted).annotations.get(SERVE_OPTIONS))
+    # An adopted cluster does not say which options Serve started with.
+    was, now = (startup_options(serve_config_of(cr)) for cr in (live, declared))
+    return was == now and not _is_upgrading(live, wanted, active)
+
+
+def _is_upgrading(live: Json, wanted: Json, active: Snapshot | None) -> bool:
+    """Whether the live RayService asks for the wanted cluster already, in place of the active one."""
+    asked = _cluster(live)
+    options = [head_of(each).annotations.get(SERVE_OPTIONS) for each in (asked, wanted)]
+    succeeds = active is None or (predecessor(asked) or "").startswith(f"{active.cr['metadata']['name']}/")
+    return succeeds and options[0] == options[1] and can_become(asked, wanted)
+
+
+def _to_write(declared: Json, observed: WorkloadSnapshot, *, keeps: bool) -> Json:
+    """Where a cluster is to stay, its config is written as it was, so that KubeRay's hash cannot move."""
+    cr: Json = copied(declared)
+    live, active, wanted = observed.cr, observed.active, _cluster(cr)
+    asked = _cluster(live)
+    if keeps and active:
+        is_its_source = predecessor(asked) == predecessor(active.cr) and can_become(asked, wanted)
+        _copy_spelling(wanted, asked if is_its_source else active.cr)
+    elif _is_upgrading(live, wanted, active):
+        _copy_spelling(wanted, asked)
+    else:
+        # Unique, so that KubeRay makes a cluster even for a change that its hash overlooks.
+        name = active.cr["metadata"]["name"] if active else "none"
+        head_of(wanted).annotations[REPLACES] = f"{name}/{live['metadata'].get('generation', 1)}"
+    if active and is_autoscaled(wanted):
+        # A second cluster has to bear the same load, and an appended group resets the first one's counts.
+        counts = {group.name: group.replicas for group in worker_specs_of(active.cr)}
+        for group in worker_specs_of(wanted):
+            group.spec["replicas"] = group.clamp(counts.get(group.name, group.replicas))
+    if serve_config_of(live) == serve_config_of(declared) != {}:
+        cr["spec"]["serveConfigV2"] = live["spec"]["serveConfigV2"]
+    if live["spec"].get("suspend"):
+        cr["spec"].setdefault("suspend", False)
+    return cr
+
+
+def _copy_spelling(wanted: Json, source: Object) -> None:
+    """Give `wanted` the spelling and the order of groups of `source`, keeping its counts and new groups."""
+    own = {group.name: group.spec for group in worker_specs_of(wanted)}
+    groups = []
+    for group in worker_specs_of(source):
+        counts = {key: value for key, value in own.pop(group.name).items() if key in COUNTS}
+        groups.append({key: value for key, value in group.spec.items() if key != "scaleStrategy"} | counts)
+    spec = dict(source["spec"])
+    if groups or own:
+        spec["workerGroupSpecs"] = [*groups, *own.values()]
+    wanted["spec"].clear()
+    wanted["spec"].update(copied(spec))
+
+
+def _is_written(write: Json, live: Json) -> bool:
+    revision = annotations_of(write)[REVISION]
+    if revision == UNKNOWN or annotations_of(live).get(REVISION) != revision:
+        return False
+    wanted: Json = copied(write)
+    for group in worker_specs_of(_cluster(wanted)) if is_autoscaled(_cluster(wanted)) else ():
+        del group.spec["replicas"]
+    return can_become(_cluster(live), _cluster(write)) and contains(
+        normalise(live["spec"]), normalise(wanted["spec"])
+    )
+
+
+def _resizing(active: Snapshot, wanted: Json) -> Iterator[Change]:
+    old = {group.name: group for group in worker_specs_of(active.cr)}
+    reasons, excess = cluster_differences(active.cr, wanted), resized(active, wanted)[1]
+    for group in worker_specs_of(wanted):
+        was = old.get(group.name)
+        why = [each for each in reasons[group.name] if each.partition(":")[0].endswith("replicas")]
+        if was is None:
+            yield starting(group, group.replicas)
+        elif pods := [pod for pod in excess if pod.group == group.name]:
+            yield stopping(group, pods, "scale", why)
+        elif group.replicas > was.replicas:
+            yield starting(group, group.replicas - was.replicas, "scale", why)
+        elif why:
+            yield Change(group.name, "configure", why)
+
+
+def _upgrade_headline(write: Json, starts: Sequence[Change], stops: Sequence[Change]) -> str:
+    if strategy_of(write) == "None":
+        return f"an outage: it stops {extent(stops)}, and then a new cluster starts with {extent(starts)}"
+    if strategy_of(write) == INCREMENTAL:
+        return "a second cluster, to which capacity and traffic shift in steps"
+    return f"a second cluster, with an extra {extent(starts)} until the switch"
+
+
+def _notes(declared: Json, observed: WorkloadSnapshot, previous: Json | None) -> list[str]:
+    live = observed.cr
+    notes = list(differences(_serve_view(live), _serve_view(declared)))
+    if len(notes) > _MOST_NOTES:
+        notes[_MOST_NOTES:] = [f"and {len(notes) - _MOST_NOTES} more in serve_config"]
+    was = live | {"spec": normalise(live["spec"])}
+    notes += own_differences(
+        was, declared, previous, KEYS | {"serveService": "service"}, ("serveConfigV2", "rayClusterConfig")
+    )
+    if service_patch(observed.serve_service, declared, live):
+        notes.append(f"The Service {serve_service_name(declared)} is updated in place.")
+    return notes
+
+
+def _serve_view(service: Object) -> Json:
+    """The Serve config, with applications and their deployments by name."""
+    if UNKNOWN in service["spec"].get("serveConfigV2", ""):
+        return {"serve_config": UNKNOWN}
+    applications = {}
+    for name, application in applications_of(service).items():
+        deployments = application.get("deployments")
+        named = (
+            {str(dig(each, "name")): each for each in deployments} if isinstance(deployments, list) else {}
+        )
+        applications[name] = application | ({"deployments": named} if named else {})
+    return {"serve_config": with_whole_lists({**serve_config_of(service), "applications": applications})}
+
+
+def _impossible(declared: Json, observed: WorkloadSnapshot, *, keeps: bool) -> Iterator[str]:
+    live, path = observed.cr, "raw_spec.serveService"
+    if observed.active is None:
+        return
+    if serve_service_name(live) != serve_service_name(declared):
+        yield f"{path}.metadata.name: KubeRay would leave the old Service behind; keep its name"
+    was, now = (normalise(dig(cr, "spec", "serveService", "spec", "ports") or []) for cr in (live, declared))
+    if keeps and not contains(was, now):
+        yield f"{path}.spec.ports: KubeRay changes them only at a switch; set a new cluster.restart_token too"
+
+
+def _cluster(service: Object) -> Json:
+    return cluster_of(service) or {}

@@ -1,0 +1,38 @@
+"""`ServiceSpec`: Ray Serve applications, and the cluster that they run on."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from ...spec.base import Model
+from ...spec.cluster import ClusterSpec
+from ...spec.options import WaitSetting
+from ...spec.values import Annotations, KubeObject, Labels
+from ..workload.spec import Document, WorkloadSpec
+
+
+class ServeService(Model):
+    """The Kubernetes Service in front of the applications."""
+
+    type: Literal["ClusterIP", "NodePort", "LoadBalancer"] | None = Field(
+        default=None, description="Default: that of the head's Service."
+    )
+    labels: Labels = Field(default={}, description="Its labels.")
+    annotations: Annotations = Field(default={}, description="Its annotations.")
+
+
+class ServiceSpec(WorkloadSpec):
+    """A RayService, and how it is upgraded."""
+
+    serve_config: Document = Field(default={}, description="Serve's config file, as a mapping.")
+    cluster: ClusterSpec = Field(description="The cluster that serves.")
+    upgrade: Literal["second-cluster", "recreate"] = Field(
+        default="second-cluster",
+        description="How a new cluster takes over. `recreate` stops the old one first, which is an outage.",
+    )
+    service: ServeService | None = Field(default=None, description="The Service that takes the requests.")
+    wait: WaitSetting = Field(default=True, description="`{timeout_seconds}`, or `false` to skip the wait.")
+    adopt: bool = Field(default=False, description="Take over an existing RayService of this name.")
+    raw_spec: KubeObject = Field(
+        default={}, description="Escape hatch: merged last over the RayService's `spec`."
+    )

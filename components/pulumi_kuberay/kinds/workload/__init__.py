@@ -1,0 +1,1 @@
+"""What a RayJob and a RayService share: KubeRay makes a RayCluster for each."""

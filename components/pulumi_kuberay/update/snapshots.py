@@ -1,0 +1,63 @@
+"""Reads a cluster once."""
+
+from collections.abc import Mapping
+from typing import Any, cast
+
+from ..k8s.client import Client, NotServedError
+from ..k8s.informer import Source
+from ..manifest import kueue
+from ..manifest.raycluster import CLUSTER, NODE_TYPE
+from ..manifest.types import Live
+from ..objects import Json, Object, dig, uid_of
+from ..observed.pods import read_pod
+from ..observed.snapshot import Snapshot
+
+INSTALL_HINT = (
+    "KubeRay is not installed: {error}. Install it, for example with "
+    "`helm install kuberay-operator kuberay/kuberay-operator`; see https://github.com/ray-project/kuberay"
+)
+
+
+def sources_of(cr: Object, *, events: bool, all_services: bool = False) -> list[Source]:
+    # Names and uids have passed the API server's validation, so they are plain text in a selector.
+    name, uid = cr["metadata"]["name"], uid_of(cr)
+    sources = [
+        Source("pods", {"labelSelector": f"{CLUSTER}={name},{NODE_TYPE} in (head,worker)"}, read_pod),
+        Source("services", {} if all_services else {"labelSelector": f"{CLUSTER}={name},{NODE_TYPE}=head"}),
+    ]
+    if kueue.queue_of(cr):
+        sources.append(Source("workloads", {"labelSelector": f"{kueue.DOMAIN}job-uid={uid}"}))
+    if events:
+        sources.append(
+            Source("events", {"fieldSelector": f"involvedObject.uid={uid},type=Warning"}, optional=True)
+        )
+    return sources
+
+
+def read_cr(api: Client, name: str) -> Live | None:
+    return cast(Live | None, read_custom(api, "rayclusters", name))
+
+
+def read_custom(api: Client, plural: str, name: str) -> Json | None:
+    """An object of one of KubeRay's kinds."""
+    try:
+        return api.get(plural, name)
+    except NotServedError as error:
+        raise NotServedError(error.status, INSTALL_HINT.format(error=error)) from None
+
+
+def observe(api: Client, name: str, *, events: bool = False, all_services: bool = False) -> Snapshot | None:
+    if (cr := read_cr(api, name)) is None:
+        return None
+    sources = sources_of(cr, events=events, all_services=all_services)
+    return observed_from(cr, {source.plural: list(source.items(api)) for source in sources})
+
+
+def observed_from(cr: Live, found: Mapping[str, list[Any]]) -> Snapshot:
+    def is_the_heads(service: Json) -> bool:
+        is_owned = any(each["uid"] == uid_of(cr) for each in service["metadata"].get("ownerReferences", ()))
+        return is_owned and dig(service, "metadata", "labels", NODE_TYPE) == "head"
+
+    heads = [service for service in found["services"] if is_the_heads(service)]
+    others = [service for service in found["services"] if not is_the_heads(service)]
+    return Snapshot(cr, found["pods"], heads, found.get("workloads", ()), found.get("events", ()), others)

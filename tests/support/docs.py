@@ -1,0 +1,16 @@
+"""The examples in the manual."""
+
+import re
+from pathlib import Path
+
+CHECKOUT = Path(__file__).parents[2]
+PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in CHECKOUT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (CHECKOUT / page).read_text(), re.MULTILINE | re.DOTALL)
+
+
+def block(page, language, containing):
+    (found,) = (each for each in blocks(page, language) if containing in each)
+    return found
