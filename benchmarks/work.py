@@ -6,7 +6,8 @@ from typing import Any
 
 from benchmarks.core import _mebibytes, _milliseconds
 from benchmarks.figures import Row, alternating, ratio, spread
-from tests.support.fake_ray import RUNNING, FakeRay, pod
+from sandbox.simray.ray import RUNNING
+from tests.support.fake_ray import FakeRay, pod
 
 FEW, MANY = (102, 1_000), (1_024, 10_000)
 HOSTS_IN_A_SLICE, ROUNDS, MOST = 16, 15, 11

@@ -8,6 +8,7 @@ import yaml
 from sandbox.api import Object
 from sandbox.programs import KUBERNETES
 
+ADDRESS = "127.0.0.1"  # of every node: where the API server finds the kubelet's API
 DEFAULT_CAPACITY = {"cpu": 64, "memory": "256Gi", "ephemeral-storage": "1Ti", "pods": 110}
 
 
@@ -33,6 +34,7 @@ def node(
         "metadata": {"name": name, "labels": {**well_known, "sandbox/pool": pool, **labels}},
         "spec": {"taints": [_taint(taint) if isinstance(taint, str) else dict(taint) for taint in taints]},
         "status": {
+            "addresses": [{"type": "InternalIP", "address": ADDRESS}],
             "capacity": resources,
             "allocatable": resources,
             "conditions": [{"type": "Ready", "status": "True", "reason": "KubeletReady"}],

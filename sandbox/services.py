@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from sandbox import kueue, network, programs, relay
+from sandbox import kueue, network, nodes, programs, relay
 from sandbox.cache import cache_home
 from sandbox.errors import SandboxError
 from sandbox.state import ADMIN, Settings, State
@@ -73,6 +73,7 @@ def apiserver(state: State) -> Service:
         bind_address="127.0.0.1",
         advertise_address="127.0.0.1",
         secure_port=settings.ports["apiserver"],
+        kubelet_port=settings.ports["kubelet"],  # for a node that names none, as ours do not
         endpoint_reconciler_type="none",
         cert_dir=state.certificate.parent,
         token_auth_file=state.write("tokens.csv", tokens),
@@ -172,9 +173,13 @@ def kwok(state: State) -> Service:
         node_lease_duration_seconds=0,
         # Nothing is sent to these addresses, but a made-up one should not point off the machine.
         cidr="127.1.0.1/16",
-        node_ip="127.0.0.1",
+        node_ip=nodes.ADDRESS,
     )
     return Service([programs.KWOK.bin / "kwok", *flags])
+
+
+def heads(state: State) -> Service:
+    return _in_namespace(state, _python(state, "sandbox.simray.server"))
 
 
 def dra_driver(state: State) -> Service:
@@ -217,7 +222,7 @@ def controllers(settings: Settings) -> dict[str, Definition]:
         "operator": operator,
         "dra-driver": dra_driver,
     }
-    chosen |= {"kubelet": kubelet} if settings.options.real_ray else {"kwok": kwok}
+    chosen |= {"kubelet": kubelet} if settings.options.real_ray else {"kwok": kwok, "heads": heads}
     if settings.options.kueue:
         chosen["kueue"] = kueue_controller
     return chosen

@@ -14,6 +14,7 @@ from sandbox.programs import KUBERAY_VERSIONS
 
 ADMIN = "admin"
 USERS = ("alice", "bob", "carol", "dave")
+PORTS = ("apiserver", "etcd", "etcd-peer", "kubelet", "webhook")
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def free_ports() -> dict[str, int]:
     # Below the kernel's ephemeral range, where no client takes a port while its server restarts.
     # SystemRandom, because test runners seed the shared generator alike in every worker.
     candidates = random.SystemRandom().sample(range(12_000, 32_000), 200)
-    return dict(zip(("apiserver", "etcd", "etcd-peer", "webhook"), filter(is_free, candidates), strict=False))
+    return dict(zip(PORTS, filter(is_free, candidates), strict=False))
 
 
 @dataclass(frozen=True)

@@ -270,7 +270,7 @@ spec:
   next: {delete: true}
 ---
 # kwok looks after no pod unless it has a stage for nodes. The sandbox's own nodes are born
-# ready; this one is for a node that a user adds with kubectl.
+# ready and with an address; this one is for a node that something else adds.
 apiVersion: kwok.x-k8s.io/v1alpha1
 kind: Stage
 metadata: {name: register-node}
@@ -278,7 +278,10 @@ spec:
   resourceRef: {apiGroup: v1, kind: Node}
   selector:
     matchExpressions:
-      - {key: .status.conditions, operator: DoesNotExist}
+      - {key: .status.addresses, operator: DoesNotExist}
   next:
     statusTemplate: |
+      addresses: [{type: InternalIP, address: {{ NodeIP | Quote }}}]
+      {{ if not .status.conditions }}
       conditions: [{type: Ready, status: "True", reason: KubeletReady}]
+      {{ end }}

@@ -252,6 +252,16 @@ class Stack:
             )
         self.patch("rayclusters", self.cluster_name, patch, manager="python-requests")
 
+    def mark_busy(self, pod, work="actor"):
+        """Put work on a simulated pod, or with None end it. docs/sandbox.md lists the kinds."""
+        self.patch("pods", pod.name, {"metadata": {"annotations": {"sandbox/busy": work}}})
+
+    def silence_ray(self, is_silent=True):
+        """The running simulated head refuses connections, or takes them again."""
+        for head in self.pods("head"):
+            mark = {"sandbox/ray": "unreadable" if is_silent else None}
+            self.patch("pods", head.name, {"metadata": {"annotations": mark}})
+
     def assert_converged(self):
         """Every pod is ready and carries its template's stamp and image, and every slice is whole."""
         cr, pods = self.cr(), self.pods()

@@ -72,10 +72,12 @@ def test_the_operator_of_simulated_pods_has_no_route_out(sandbox):
         sandbox.api.apply(JOB)
 
 
-def test_a_port_forward_to_a_simulated_pod_has_no_address_to_dial(sandbox):
+def test_a_simulated_pod_that_is_no_head_has_no_log_and_no_open_port(sandbox):
     start(sandbox, "simulated", "true")
-    with pytest.raises(ApiError, match="no preferred addresses"):
-        client(sandbox).port_forward("simulated", 8265, 5)
+    with pytest.raises(ApiError, match="has no log"):
+        client(sandbox).log("simulated")
+    with client(sandbox).port_forward("simulated", 8265, 5) as port, pytest.raises(ApiError, match="refused"):
+        port.recv(1)
     sandbox.api.request("DELETE", f"{PODS}/simulated")
 
 

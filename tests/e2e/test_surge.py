@@ -1,4 +1,4 @@
-"""`max_surge` and `drain_seconds` on the real operator. Ray cannot be read on simulated pods."""
+"""`max_surge` and `drain_seconds` on the real operator."""
 
 import pytest
 
@@ -44,7 +44,6 @@ def test_a_successor_is_ready_before_its_slice_goes_and_a_bad_image_costs_no_pod
         output = stack.up(config(NEW_IMAGE))
     assert planned(output) == {"restart": 8, "stop": 0, "start": 0}
     assert "1 extra slice first" in output
-    assert "Ray cannot be read" in output
     for name, hosts in (("fixed", 1), ("elastic", 1), ("slices", 2)):
         assert_surged(history, name, 2, hosts)
     assert (counts(stack), stack.uids() & uids) == (before, head)

@@ -18,8 +18,9 @@ from pulumi_kuberay.kinds.cluster import status as inspector
 from pulumi_kuberay.manifest import render
 from pulumi_kuberay.observed.snapshot import Snapshot
 from pulumi_kuberay.ray import tunnel as ray_tunnel
+from sandbox.simray.ray import RUNNING
 from tests.support.configs import TPU, config
-from tests.support.fake_ray import PRIVATE, RUNNING, TOKEN, FakeRay, pod
+from tests.support.fake_ray import PRIVATE, TOKEN, FakeRay, pod
 
 ASK_FOR_JOBS = """
 import os, sys, urllib.request as http

@@ -6,7 +6,8 @@ from pulumi_kuberay.k8s.errors import ForbiddenError
 from pulumi_kuberay.observed.snapshot import Snapshot
 from pulumi_kuberay.observed.work import Job, Work, printable
 from pulumi_kuberay.ray.work import WorkReader, read_work
-from tests.support.fake_ray import DEAD, DRAINING, PRIVATE, RUNNING, TOKEN, FakeRay, pod
+from sandbox.simray.ray import DEAD, DRAINING, RUNNING
+from tests.support.fake_ray import PRIVATE, TOKEN, FakeRay, pod
 
 HEAD, A, B, C = map(pod, ("head", "a", "b", "c"))
 EITHER_WAY = pytest.mark.parametrize("names", [True, False])

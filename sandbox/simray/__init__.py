@@ -1,0 +1,1 @@
+"""What a simulated head pod answers in Ray's place."""
