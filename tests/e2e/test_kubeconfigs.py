@@ -8,6 +8,7 @@ import os
 import re
 import subprocess
 from pathlib import Path
+from urllib.parse import parse_qsl, urlencode
 
 import pytest
 import yaml
@@ -111,9 +112,13 @@ def oidc(**config):
     return {"auth-provider": {"name": "oidc", "config": config}}
 
 
-def refreshed(w):
-    issuer = {"idp-issuer-url": w.servers["issuer"].url, "idp-certificate-authority-data": w.authority.data}
-    return w.config(oidc(**issuer, **{"id-token": id_token("old", 1), "refresh-token": "s3cret"}))
+def refreshed(w, realm="/", **more):
+    """`realm` picks how the issuer behaves."""
+    issuer = {
+        "idp-issuer-url": w.servers["issuer"].url + realm,
+        "idp-certificate-authority-data": w.authority.data,
+    }
+    return w.config(oidc(**issuer | {"id-token": id_token("old", 1), "refresh-token": "s3cret"} | more))
 
 
 def without(config, key):
@@ -195,6 +200,15 @@ WORKS = {
     "exec: outranked by a certificate": lambda w: w.config(certificate(w) | plugin("give(token='no')")),
     "oidc: a valid token": lambda w: w.config(oidc(**{"id-token": id_token("al", 2**32)})),
     "oidc: a refresh": refreshed,
+    "oidc: a client secret": lambda w: refreshed(w, **{"client-secret": "s3cret: +/é"}),
+    "oidc: the client's login in the form": lambda w: refreshed(
+        w, "/no-header", **{"client-secret": "s3cret"}
+    ),
+    "oidc: an issuer that has moved": lambda w: refreshed(w, "/moved"),
+    "oidc: an answer as a form": lambda w: refreshed(w, "/form"),
+    "oidc: an authority in a file": lambda w: refreshed(
+        w, **{"idp-certificate-authority-data": "", "idp-certificate-authority": str(w.authority.file)}
+    ),
     "proxy-url": lambda w: w.via("http://{open}"),
     "proxy-url with a password": lambda w: w.via("http://al:s3cret%40@{locked}"),
     "proxy-url over TLS": lambda w: w.via("https://{secure}"),
@@ -261,6 +275,14 @@ FAILS = {
         "exec.apiVersion",
     ),
     "oidc: expired": (lambda w: w.config(oidc(**{"id-token": id_token("al", 1)})), "log in again"),
+    "oidc: a spent refresh token": (lambda w: refreshed(w, "/spent"), r"did not renew it \(invalid_grant\)"),
+    "oidc: no id_token in the answer": (lambda w: refreshed(w, "/no-id"), "has no id_token"),
+    "oidc: no such issuer": (lambda w: refreshed(w, "/missing"), "404 and named no token_endpoint"),
+    "oidc: an issuer with no scheme": (
+        lambda w: refreshed(w, **{"idp-issuer-url": "127.0.0.1"}),
+        "must look like",
+    ),
+    "oidc: no client-id": (lambda w: refreshed(w, **{"client-id": ""}), "needs config.client-id"),
     "a retired auth-provider": (
         lambda w: w.config({"auth-provider": {"name": "gcp", "config": {"access-token": "s3cret"}}}),
         "gke-gcloud-auth-plugin",
@@ -290,12 +312,23 @@ def authority(tmp_path_factory):
     return authority
 
 
+def issue(request):
+    """An OIDC issuer, whose quirk is the first part of the path."""
+    realm = request.path.split("/")[1]
+    if request.method == "GET":
+        return {"missing": (404, PAGE), "moved": (302, b"", {"Location": "/new/configuration"})}.get(
+            realm, (200, {"token_endpoint": f"https://{request.headers['Host']}/{realm}/token"})
+        )
+    if realm == "spent" or (realm == "no-header" and "Authorization" in request.headers):
+        return 400, {"error": "invalid_grant", "error_description": "s3cret is spent"}
+    tokens = {"access_token": "a"} | ({} if realm == "no-id" else {"id_token": id_token("new", 2**32)})
+    if realm == "form":
+        return 200, urlencode(tokens).encode(), {"Content-Type": "application/x-www-form-urlencoded"}
+    return 200, tokens
+
+
 @pytest.fixture(scope="module")
 def servers(authority):
-    def issue(request):
-        tokens = {"id_token": id_token("new", 2**32), "access_token": "a", "token_type": "Bearer"}
-        return 200, tokens if request.method == "POST" else {"token_endpoint": f"{made['issuer'].url}/token"}
-
     tls = authority.serving("api")
     made = {"a": Server(tls=tls), "b": Server(tls=tls), "plain": Server(), "issuer": Server(issue, tls)}
     made["named"] = Server(tls=authority.serving("named", "DNS:api.test"))
@@ -343,6 +376,8 @@ def observe(w, row, monkeypatch, get_pod):
     for name, server in w.servers.items():
         if isinstance(server, Tunnel):
             seen |= {(name, route) for route in server.seen}
+        elif name == "issuer":
+            seen |= {(name, r.path, identity(r), frozenset(parse_qsl(r.body))) for r in server.seen}
         else:
             seen |= {(name, r.path, r.common_name, identity(r)) for r in server.seen if "/pods/" in r.path}
     return failure, seen

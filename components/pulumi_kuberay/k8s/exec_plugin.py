@@ -1,7 +1,4 @@
-"""Runs a kubeconfig's exec plugin, such as `aws eks get-token`.
-
-The Python client's runner is not used: it ignores `interactiveMode`, and has no timeout.
-"""
+"""Runs a kubeconfig's exec plugin, such as `aws eks get-token`."""
 
 import base64
 import json

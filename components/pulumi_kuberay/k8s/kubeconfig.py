@@ -1,7 +1,4 @@
-"""Finds the API server, the user and the namespace by the same rules as the Kubernetes provider.
-
-The Python client's loader is not used: it merges files in another order than client-go, and ignores `as`.
-"""
+"""Finds the API server, the user and the namespace by the same rules as the Kubernetes provider."""
 
 import contextlib
 import json

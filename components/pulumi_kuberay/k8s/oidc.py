@@ -1,9 +1,8 @@
-"""The `oidc` auth-provider, the only one that kubectl still has. The Python client refreshes its token."""
+"""The `oidc` auth-provider, the only one that kubectl still has."""
 
 import base64
 import json
 import shutil
-import ssl
 import tempfile
 import time
 from pathlib import Path
@@ -13,10 +12,10 @@ import yaml
 from ..faults import KubeRayError
 from ..objects import dig
 from .entries import AuthProvider, Entry, User, entries_of, load_file
+from .issuer import Issuer
 
 _SUCCESSORS = {"gcp": "gke-gcloud-auth-plugin", "azure": "kubelogin"}
 _TOKENS = ("id-token", "refresh-token")
-_EXPIRED_TOKEN = "e30.eyJleHAiOjB9.e30"  # Its claims are {"exp":0}.
 
 
 class Oidc:
@@ -27,6 +26,9 @@ class Oidc:
                 f"the kubeconfig's auth-provider {provider.name} is gone from Kubernetes; "
                 f"use the exec plugin {plugin}"
             )
+        for key in ("idp-issuer-url", "client-id"):
+            if not provider.config.get(key):
+                raise KubeRayError(f"the kubeconfig's auth-provider oidc needs config.{key}")
         self._config, self._entry = dict(provider.config), entry
 
     def token(self) -> str:
@@ -52,31 +54,14 @@ class Oidc:
                 self._config = dict(provider.config)
 
     def _refresh(self) -> None:
-        import certifi
-        from kubernetes.client import Configuration
-        from kubernetes.config.kube_config import KubeConfigLoader
-
         problem = "the kubeconfig's OIDC id-token has expired"
         if not self._config.get("refresh-token"):
             raise KubeRayError(f"{problem}, and there is no refresh-token; log in again")
-        # Without an authority, the client would not verify the issuer at all.
-        authority = ssl.get_default_verify_paths().cafile or certifi.where()
-        defaults = {"idp-certificate-authority": authority, "client-secret": ""}
-        config = {**defaults, **self._config, "id-token": _EXPIRED_TOKEN}
-        document = {
-            "contexts": [{"name": "oidc", "context": {"cluster": "oidc", "user": "oidc"}}],
-            "clusters": [{"name": "oidc", "cluster": {}}],
-            "users": [{"name": "oidc", "user": {"auth-provider": {"name": "oidc", "config": config}}}],
-        }
-        problem += f", and {config.get('idp-issuer-url', 'its issuer')} did not renew it"
         try:
-            KubeConfigLoader(document, "oidc").load_and_set(Configuration())
-        except Exception as error:  # The client passes on whatever its OAuth and HTTP libraries raise.
-            cause = getattr(error, "error", None) or getattr(error, "reason", None) or type(error).__name__
-            raise KubeRayError(f"{problem} ({cause}); log in again") from None
-        if config["id-token"] == _EXPIRED_TOKEN:
-            raise KubeRayError(f"{problem}; log in again")
-        self._config |= {key: config[key] for key in _TOKENS}
+            self._config |= Issuer(self._config).refresh()
+        except KubeRayError as error:
+            issuer = self._config.get("idp-issuer-url")
+            raise KubeRayError(f"{problem}, and {issuer} did not renew it ({error}); log in again") from None
 
     def _save(self) -> None:
         """As kubectl does: an issuer may honour each refresh token only once."""
