@@ -29,7 +29,7 @@ from .files.stack import read_stack_config, stack_name
 from .files.workloads import kind_of
 from .kinds.job.spec import JobSpec
 from .kinds.offline import plan_and_refusal
-from .kinds.registry import BY_KEY, CLUSTER, JOB, KINDS, SERVICE, AnyRendered, Kind
+from .kinds.registry import BY_KEY, CLUSTER, JOB, KINDS, SERVICE, AnyKind, AnyRendered
 from .kinds.service.spec import ServiceSpec
 from .kinds.workload.render import cluster_of, from_text
 from .manifest.raycluster import head_of, worker_specs_of
@@ -133,7 +133,7 @@ class KubeRayMocks(pulumi.runtime.Mocks):
     def service(self, name: str | None = None) -> RenderedService:
         return RenderedService(self._manifest(SERVICE, name))
 
-    def _manifest(self, kind: Kind, name: str | None) -> Json:
+    def _manifest(self, kind: AnyKind, name: str | None) -> Json:
         found = [args for args in self.resources if args.typ == kind.type]
         matches = [args for args in found if name in (None, args.name, args.inputs["metadata"]["name"])]
         if len(matches) != 1:

@@ -4,9 +4,6 @@ import json
 
 import pytest
 
-from pulumi_kuberay.component.origin import ROUTE
-from pulumi_kuberay.component.provider import ProviderSettings, Route
-from pulumi_kuberay.component.state import LastApplied
 from pulumi_kuberay.faults import KubeRayError
 from pulumi_kuberay.files import read_stack
 from pulumi_kuberay.manifest import render
@@ -15,7 +12,8 @@ from pulumi_kuberay.manifest.raycluster import group_specs_of
 from pulumi_kuberay.objects import annotations_of
 from pulumi_kuberay.observed.checkpoint import Checkpoint, surge_of
 from pulumi_kuberay.plan.drift import ADMITTED
-from pulumi_kuberay.plan.ownership import OWNER
+from pulumi_kuberay.update.connection import ProviderIdentity, ProviderSettings
+from pulumi_kuberay.update.state import OWNER, OWNER_ID, PROVIDER, LastApplied, Owner
 from tests.support.docs import CHECKOUT
 
 REVISION = "pulumi-kuberay/revision"
@@ -67,21 +65,24 @@ def test_the_shipped_stacks_keep_their_stamps():
 
 def test_the_gate_reads_and_writes_format_1():
     stored = {"format": 1.0, "owner": "urn", "route": "text:abc:", "declared": '{"spec":{"suspend":true}}'}
-    assert LastApplied.decode(stored) == LastApplied("urn", Route("text", "abc"), {"spec": {"suspend": True}})
+    assert LastApplied.decode(stored) == LastApplied(
+        Owner("urn"), ProviderIdentity("text", "abc"), {"spec": {"suspend": True}}
+    )
     assert LastApplied.decode(stored).encode() == stored
     with pytest.raises(KubeRayError, match="upgrade the package"):
         LastApplied.decode(stored | {"format": 2.0})
 
 
 def test_the_owner_and_the_route_are_noted_as_before():
-    assert tuple(f"pulumi-kuberay/{key}" for key in ("owner", "route", "declared-placement")) == (
+    assert tuple(f"pulumi-kuberay/{key}" for key in ("owner", "owner-id", "route", "declared-placement")) == (
         OWNER,
-        ROUTE,
+        OWNER_ID,
+        PROVIDER,
         DECLARED,
     )
     settings = ProviderSettings(kubeconfig="config", context="prod", cluster_identifier="one")
     assert (
-        str(Route.of(settings, "config", {"server": "https://example.com"}))
+        str(ProviderIdentity.of(settings, "config", {"server": "https://example.com"}))
         == "9213c8efae22:39a8c46e7d36:49e9fcfb5617"
     )
 
@@ -109,7 +110,9 @@ def test_the_optional_parts_of_format_1_and_the_later_annotations():
         "found_owner": "old",
         "retained": True,
     }
-    assert LastApplied.decode(stored) == LastApplied("urn", Route(), {}, "old", is_retained=True)
+    assert LastApplied.decode(stored) == LastApplied(
+        Owner("urn"), ProviderIdentity(), {}, Owner("old"), is_retained=True
+    )
     assert LastApplied.decode(stored).encode() == stored
     assert surge_of({"metadata": {"annotations": {"pulumi-kuberay/surge": '{"g": 2}'}}}) == {"g": 2}
     assert ADMITTED == "pulumi-kuberay/admitted"

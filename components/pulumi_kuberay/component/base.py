@@ -1,66 +1,68 @@
 """What the components of all three kinds have in common."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+import os
+from collections.abc import Awaitable, Mapping
+from functools import partial
+from typing import Any, ClassVar, Self
 
 import pulumi
 from pulumi import Output
 
-from ..faults import SpecError, program_error
+from ..faults import KubeRayError, SpecError, program_error
 from ..files.layers import located
-from ..kinds.registry import Kind
-from ..objects import UNKNOWN, Json, dig
+from ..kinds.registry import AnyKind
+from ..objects import UNKNOWN, Json
+from ..update import flow
+from ..update.connection import connect
+from ..update.request import Member, Request
+from ..update.state import COMPONENTS, Records, records_of
+from . import sdk_compat
 from .children import Children
 from .config import read_layers
+from .console import PulumiConsole
 from .hooks import Hooks
 from .inputs import Resolved, as_outputs, for_engine, resolve
-from .program import Member
-from .sdk_compat import require_stash
-from .state import COMPONENTS, name_under_alias
-
-if TYPE_CHECKING:
-    from .run import Run, Start
-
-T = TypeVar("T")
+from .provider import read_settings
+from .state import kept_name, this_program
+from .threads import in_thread
 
 
 class Component(pulumi.ComponentResource):
-    """A subclass annotates its outputs, sets them, and registers them."""
+    """A subclass names its kind, and annotates the outputs that the kind gives."""
 
-    _KIND: ClassVar[Kind]
-    _CHILDREN: ClassVar[type[Children]] = Children
+    _KIND: ClassVar[AnyKind]
 
     def __init__(self, resource_name: str, spec: Any, opts: pulumi.ResourceOptions | None = None) -> None:
         kind, given = self._KIND, opts or pulumi.ResourceOptions()
-        is_named = (
-            spec.get("name") if isinstance(spec, Mapping) else getattr(spec, "name", None)
-        ) is not None
-        kept = None if is_named else name_under_alias(kind.name, resource_name, given.aliases or ())
+        name = spec.get("name") if isinstance(spec, Mapping) else getattr(spec, "name", None)
+        kept = kept_name(kind.name, resource_name, given.aliases or ()) if name is None else None
         try:
             draft = kind.render(spec, kept or resource_name, None)
-            outputs = as_outputs(draft.source, pulumi.Config())
+            deferred = as_outputs(draft.source, pulumi.Config())
         except SpecError as error:
             raise program_error(error.faults) from None
-        require_stash()
+        sdk_compat.require_stash()
         super().__init__(COMPONENTS + kind.name, resource_name, None, opts)
-
-        self._resolving = asyncio.ensure_future(self._checked(resolve(draft, outputs, self, resource_name)))
         if kept:
             pulumi.log.warn(
                 f"Only its alias keeps the {kind.key}'s name. Write name: {kept} before you remove it.", self
             )
-        member = Member(
-            self, resource_name, kind.name, draft.cr["metadata"]["name"], bool(given.retain_on_delete)
-        )
-        self._hooks = Hooks(member, self._resolving, self._begin)
-        self._children = self._CHILDREN(member, draft, self._hooks, given.depends_on)
-        self.name = self._output(lambda cr, _: str(cr["metadata"]["name"]))
-        self.namespace = self._output(lambda _, namespace: namespace)
 
-    @staticmethod
-    def _begin(start: "Start", resolved: Resolved) -> "Run":
-        raise NotImplementedError
+        self._program, object_name = this_program(), draft.cr["metadata"]["name"]
+        self._member = Member(
+            resource_name, kind.name, object_name, bool(given.retain_on_delete), sdk_compat.is_protected(self)
+        )
+        self._program.members.append(self._member)
+        self._console = PulumiConsole(self._program, self._member, kind.key)
+        self._hooks = Hooks(self._program, resource_name, self._console)
+        self._children = Children(self, resource_name, kind, self._hooks, given.depends_on)
+        deployed = asyncio.ensure_future(self._deploy(resolve(draft, deferred, self, resource_name)))
+        self._failure: Exception | None = None
+        self._ending: Output[None] = Output.from_input(self._fail_the_program_if_need_be(deployed))
+        for output in self._output_names():
+            setattr(self, output, self._output(deployed, output))
+        self.register_outputs(self.outputs)
 
     @classmethod
     def from_config(
@@ -85,47 +87,82 @@ class Component(pulumi.ComponentResource):
     @property
     def outputs(self) -> dict[str, Output[Any]]:
         """Every output by its name, ready for `pulumi.export`."""
-        own = next(each for each in type(self).__mro__ if "_KIND" in vars(each))
-        return {name: getattr(self, name) for name in own.__annotations__}
+        return {name: getattr(self, name) for name in self._output_names()}
 
-    def _output(self, pick: Callable[[Json, str], T]) -> Output[T]:
-        """An output that follows from the declared object and its namespace."""
+    @classmethod
+    def _output_names(cls) -> list[str]:
+        return list(next(each for each in cls.__mro__ if "_KIND" in vars(each)).__annotations__)
 
-        async def value() -> T:
-            cr = (await self._resolving).rendered.cr
-            known = cr["metadata"].get("namespace") or dig(
-                await self._children.cr_metadata.future(with_unknowns=True), "namespace"
-            )
-            return pick(cr, known if isinstance(known, str) else await self._namespace_otherwise())
-
-        return self._after_rollout(value)
-
-    async def _namespace_otherwise(self) -> str:
-        """The state has no object that could tell."""
-        run = await self._hooks.run()
-        return (run and run.namespace) or (UNKNOWN if pulumi.runtime.is_dry_run() else "default")
-
-    def _live_output(self, pick: Callable[[Any], T]) -> Output[T | None]:
-        """An output that the run has seen on the cluster. Mocks have no run."""
-
-        async def value() -> T | None:
-            run = await self._hooks.run()
-            return pick(run) if run else None
-
-        return self._after_rollout(value)
-
-    def _after_rollout(self, value: Callable[[], Awaitable[T]]) -> Output[T]:
-        async def for_the_engine() -> Any:
-            return for_engine(await value())
+    def _output(self, deployed: Awaitable[Json | None], name: str) -> Output[Any]:
+        async def value() -> Any:
+            outputs = await deployed
+            return for_engine(UNKNOWN if outputs is None else outputs.get(name))
 
         # The rollout's URN resolves once all is green, and makes whatever uses the output depend on that.
-        return self._children.rollout.urn.apply(lambda _: Output.from_input(for_the_engine()))
+        return self._children.last.urn.apply(lambda _: Output.from_input(value()))
 
-    async def _checked(self, resolving: Awaitable[Resolved]) -> Resolved:
+    async def _deploy(self, resolving: Awaitable[Resolved]) -> Json | None:
+        """Returns the outputs. A failure is kept for the end of the program."""
+        children, hooks = self._children, self._hooks
+        deletes_nothing = pulumi.RunError(f"{self._member.resource_name} failed, so this run deletes nothing")
         try:
-            resolved = await resolving
-        except SpecError as error:
-            raise program_error(error.faults) from None
-        for warning in dict.fromkeys(map(str, resolved.rendered.warnings)):
+            outputs = await self._run_flow(resolving)
+            # If a resource that we depend on has failed, the engine has skipped every child.
+            was_skipped = not pulumi.runtime.is_dry_run() and not await children.last.id.is_known()
+            if was_skipped and sdk_compat.has_engine() and self._recorded().rollout:
+                self._failure = deletes_nothing
+            return outputs
+        except Exception as error:
+            await children.fail(error)
+            if not sdk_compat.has_engine():
+                self._failure = program_error(error.faults) if isinstance(error, SpecError) else error
+                return None
+            # With the object registered, a refusal need not fail `destroy` or `refresh`, which call no hook.
+            if hooks.has_run or not (children.has_object and isinstance(error, KubeRayError)):
+                self._failure = deletes_nothing
+                self._console.fail(error, is_refusal=True)
+            return dict(self._recorded().outputs) or None
+
+    async def _run_flow(self, resolving: Awaitable[Resolved]) -> Json | None:
+        """It starts once the inputs, the provider and whatever the component depends on are there."""
+        # gRPC crashes if a refused spec ends the program while the server for the hook is still starting.
+        await sdk_compat.hook_registered(self._hooks.hook)
+        self._console.urn = await self.urn.future() or ""
+        self._children.resolved = resolved = await resolving
+        rendered, settings, program = resolved.rendered, await read_settings(self), self._program
+        for warning in dict.fromkeys(map(str, rendered.warnings)):
             pulumi.log.warn(warning, self)
-        return resolved
+        if settings.render_yaml_to_directory or not sdk_compat.has_engine():
+            return await in_thread(flow.declare, self._KIND, rendered.cr, resolved.companions, self._children)
+        namespace = rendered.cr["metadata"].get("namespace")
+        request = Request(
+            self._KIND,
+            rendered.spec,
+            rendered.cr,
+            resolved.companions,
+            self._console.urn,
+            self._member,
+            program,
+            await in_thread(connect, namespace, settings, is_inline=program.is_inline),
+            self._console,
+            os.environ,
+            pulumi.runtime.is_dry_run(),
+            partial(sdk_compat.may_be_transformed, self),
+        )
+        return await in_thread(flow.update, request, self._children)
+
+    def _recorded(self) -> Records:
+        try:
+            return records_of(self._program.state, self._console.urn)
+        except KubeRayError:
+            return Records(self._console.urn)
+
+    async def _fail_the_program_if_need_be(self, deployed: Awaitable[object]) -> None:
+        """Under `--continue-on-error` the engine would go on to delete what the refused update replaces.
+
+        That may be a Secret that the pods still read, or the cluster itself. It deletes nothing if the
+        program fails, and the SDK lets every other resource finish before it looks at this.
+        """
+        await deployed
+        if self._failure:
+            raise self._failure

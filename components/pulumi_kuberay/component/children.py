@@ -1,161 +1,232 @@
-"""Registers the component's children. Their names are in users' state: a new name is a replacement."""
+"""Registers the component's children. Their names are in users' state: a new name is a replacement.
+
+The flow runs in a thread of its own and calls these methods, each of which waits for the program's loop.
+"""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+import uuid
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from typing import Any, TypeVar
 
 import pulumi
 import pulumi_kubernetes as kubernetes
-from pulumi import (
-    ResourceHookBinding,
-    ResourceOptions,
-    ResourceTransformArgs,
-    ResourceTransformResult,
-)
+from pulumi import ResourceOptions, ResourceTransformArgs, ResourceTransformResult
 
-from ..kinds.registry import AnyRendered
-from ..kinds.workload.decide import policy_of
-from ..manifest import Rendered
-from ..objects import UNKNOWN, Json, dig
-from ..plan import Policy
-from .hooks import Hooks, Method
-from .inputs import Resolved, for_engine
-from .program import Member
+from ..faults import KubeRayError
+from ..objects import Json, dig
+from ..update.flow import Companion, Write
+from ..update.kind import Kind
+from . import sdk_compat
+from .hooks import Hooks
+from .inputs import Resolved, for_engine, with_integers
+from .threads import in_thread
 
 T = TypeVar("T")
-Transform = Callable[[ResourceTransformArgs], Awaitable[ResourceTransformResult | None]]
 
 # A host's Service has no endpoint until its pod exists, which may be never.
 _NO_WAIT = {"pulumi.com/skipAwait": "true"}
 
 
 class Children:
-    """gate -> companions and the object itself -> rollout."""
+    """gate -> companions -> the object -> started (a job's) -> rollout. A gate or a rollout is a Stash."""
 
-    def __init__(self, member: Member, draft: AnyRendered, hooks: Hooks, depends_on: Any) -> None:
-        self._component, self._name, self._hooks = member.resource, member.resource_name, hooks
-        self._draft, self._gate = draft, self._register_gate(depends_on)
-        makes_namespace = any(each["kind"] == "Namespace" for each in draft.companions)
-        self._first = [self._gate, *([self._namespace()] if makes_namespace else [])]
-        drafts = enumerate(draft.companions)
-        companions = [self._companion(place, each) for place, each in drafts if each["kind"] != "Namespace"]
-        self.cr_metadata, self._before_rollout = self._register_object([*self._first, *companions])
-        self.rollout = self._register_rollout()
-        ending: Awaitable[Any] = hooks.fail_the_program_if_refused(self.rollout)
-        pulumi.Output.from_input(ending)
+    resolved: Resolved
 
-    def _later(self, pick: Callable[[Resolved], T]) -> Awaitable[T]:
-        """An input that is no Output, so that one unknown leaf does not make all of it unknown."""
-
-        async def value() -> T:
-            return pick(await self._hooks.resolved())
-
-        return asyncio.ensure_future(value())
-
-    def _register_gate(self, depends_on: Any) -> pulumi.Resource:
-        # A component's dependencies do not reach its children, which have to be deleted before them too.
-        inputs: Any = pulumi.Output.from_input(self._later(lambda resolved: list(resolved.dependencies)))
-        hook = self._hooks.before_writes("plan", lambda run: run.open_gate)
-        own = self._stash_options(lambda run: run.gate_input, hook, inputs)
-        opts = ResourceOptions.merge(ResourceOptions(depends_on=depends_on), own)
-        return pulumi.Stash(f"{self._name}-gate", input={}, opts=opts)
-
-    def _register_rollout(self) -> pulumi.CustomResource:
-        uid = self.cr_metadata.apply(lambda metadata: dig(metadata, "uid") or "")
-        hook = self._hooks.before_writes("rollout", lambda run: run.roll_out)
-        opts = self._stash_options(lambda run: run.rollout_input, hook, self._before_rollout)
-        return pulumi.Stash(f"{self._name}-rollout", input={"uid": uid}, opts=opts)
-
-    def _stash_options(
-        self, transform: Method, hooks: ResourceHookBinding, depends_on: Any
-    ) -> ResourceOptions:
-        return ResourceOptions(
-            parent=self._component,
-            depends_on=depends_on,
-            hooks=hooks,
-            transforms=[self._hooks.through_run(transform)],
-        )
-
-    def _register_object(self, after: list[pulumi.Resource]) -> tuple[pulumi.Output[Json], pulumi.Resource]:
-        """The object's metadata, and what the rollout follows."""
-        cr = self._cr(after)
-        return cr.metadata, cr  # type: ignore[attr-defined]
-
-    def _cr(self, after: list[pulumi.Resource]) -> pulumi.CustomResource:
-        draft = self._draft
-        policy = Policy.of(draft.spec, {}) if isinstance(draft, Rendered) else policy_of(draft.spec, {})
-        timeout = policy.stop_timeout_seconds
-        opts = ResourceOptions(
-            parent=self._component,
-            depends_on=pulumi.Output.from_input(
-                self._later(lambda resolved: after + self._secrets(resolved))
+    def __init__(
+        self, component: pulumi.Resource, name: str, kind: Kind[Any, Any], hooks: Hooks, depends_on: Any
+    ) -> None:
+        self._component, self._name, self._kind, self._hooks = component, name, kind, hooks
+        self._depends_on, self._loop = depends_on, asyncio.get_event_loop()
+        self._registered: list[pulumi.Resource] = []
+        self._first: list[pulumi.Resource] = []
+        self.has_object = False
+        # Registered at once, since it is what `depends_on=[component]` waits for. It waits for the flow.
+        self._turn: asyncio.Future[tuple[Any, ResourceOptions]] = self._loop.create_future()
+        self.last = pulumi.Stash(
+            f"{name}-rollout",
+            input={},
+            opts=ResourceOptions(
+                parent=component,
+                depends_on=pulumi.Output.from_input(self._before_rollout()),
+                hooks=hooks.binding,
+                transforms=[self._rollout_input],
             ),
-            transforms=[self._hooks.through_run(lambda run: run.object_input)],
-            hooks=self._hooks.before_writes("write", lambda run: run.before_write),
-            custom_timeouts=pulumi.CustomTimeouts(delete=f"{timeout}s"),
-        )
-        return kubernetes.apiextensions.CustomResource(
-            self._name,
-            api_version="ray.io/v1",
-            kind=draft.cr["kind"],
-            metadata=self._later(lambda resolved: for_engine(resolved.rendered.cr["metadata"])),
-            spec=self._later(lambda resolved: for_engine(resolved.rendered.cr["spec"])),
-            opts=opts,
         )
 
-    def _namespace(self) -> pulumi.Resource:
-        opts = ResourceOptions(
-            parent=self._component,
-            depends_on=self._gate,
-            retain_on_delete=True,
-            # It may exist already, and then what is on it is someone else's.
-            ignore_changes=["metadata.labels", "metadata.annotations", "spec"],
-            transforms=[
-                self._hooks.through_run(lambda run: lambda args: run.namespace_input(args, made.urn))
-            ],
-        )
-        metadata = self._later(lambda resolved: for_engine(resolved.rendered.companions[0]["metadata"]))
-        made: pulumi.Resource = kubernetes.core.v1.Namespace(
-            f"{self._name}-namespace", metadata=metadata, opts=opts
-        )
-        return made
-
-    def _companion(self, place: int, draft: Json) -> pulumi.Resource:
-        kind, own_name = draft["kind"], draft["metadata"]["name"]
-        extra = {"annotations": _NO_WAIT} if kind == "Service" else {}
-        metadata = self._later(
-            lambda resolved: for_engine(resolved.rendered.companions[place]["metadata"] | extra)
-        )
-        name, opts = f"{self._name}-{own_name}", self._companion_options(f"{kind.lower()}s")
-        if kind == "Service":
-            return kubernetes.core.v1.Service(name, metadata=metadata, spec=draft["spec"], opts=opts)
-        return kubernetes.apiextensions.CustomResource(
-            name, draft["apiVersion"], kind, draft["spec"], metadata, opts
-        )
-
-    def _secrets(self, resolved: Resolved) -> list[pulumi.Resource]:
-        # With the version in the name, an old Secret outlasts the rollout, and a revert finds it.
-        # The name also fixes the content, which an import records in another form.
-        fixed = ResourceOptions(ignore_changes=["stringData", "data", "type"])
-        return [
-            kubernetes.core.v1.Secret(
-                f"{self._name}-env-{'unknown' if version == UNKNOWN else version}",
-                metadata=for_engine(secret["metadata"]),
-                string_data=secret["string_data"],
-                opts=ResourceOptions.merge(self._companion_options("secrets"), fixed),
+    def gate(self, record: Json, hook: Callable[[Json | None], T] | None) -> T | None:
+        async def register() -> None:
+            # A component's dependencies do not reach its children, which have to be deleted before them too.
+            given = ResourceOptions(depends_on=self._depends_on)
+            own = ResourceOptions(depends_on=list(self.resolved.dependencies), hooks=self._hooks.binding)
+            value, opts = _stash(record, is_new=hook is not None)
+            opts = ResourceOptions.merge(ResourceOptions.merge(given, own), opts)
+            self._first.append(
+                await self._add(lambda o: pulumi.Stash(f"{self._name}-gate", input=value, opts=o), opts)
             )
-            for version, secret in resolved.secret_objects().items()
-        ]
 
-    def _companion_options(self, plural: str) -> ResourceOptions:
+        call = self._hooks.on("gate", hook and (lambda args: hook(dig(args.old_inputs, "input"))))
+        self._wait(register())
+        return call.result()
+
+    def companions(self, companions: Sequence[Companion], *, are_approved: bool) -> None:
+        async def register() -> None:
+            namespaces = [each for each in companions if each.manifest["kind"] == "Namespace"]
+            self._first += [await self._companion(each, are_approved) for each in namespaces]
+            await asyncio.gather(
+                *(self._companion(each, are_approved) for each in companions if each not in namespaces)
+            )
+
+        self._wait(register())
+
+    def write(self, write: Write, review: Callable[[Json], None], hook: Callable[[str | None], None]) -> Json:
+        is_reviewed = sdk_compat.may_be_transformed(self._component)
+
+        async def register() -> Json:
+            if is_reviewed:
+                sdk_compat.add_last_transform(self._last_transform(review))
+            opts = ResourceOptions(
+                depends_on=list(self._registered),
+                hooks=self._hooks.binding,
+                import_=write.import_id,
+                ignore_changes=["metadata", "spec"] if write.is_ignored else None,
+                delete_before_replace=write.deletes_first,
+                replace_on_changes=["metadata"] if write.is_forced else None,
+                # Pulumi has to forget an object that has gone. The Stashes after it carry the protection.
+                protect=False if self._kind.runs_once else None,
+                custom_timeouts=pulumi.CustomTimeouts(delete=f"{self._stop_timeout_seconds}s"),
+            )
+            # The engine fills an ignored spec in from the state, which is much quicker than sending it.
+            spec = None if write.is_ignored and not is_reviewed else for_engine(write.inputs["spec"])
+            cr = await self._add(
+                lambda o: _custom(self._name, for_engine(write.inputs | {"spec": None}), spec, o), opts
+            )
+            return await cr.metadata.future(with_unknowns=True) or {}  # type: ignore[attr-defined]
+
+        self._hooks.on("write", lambda args: hook(dig(args.old_outputs, "metadata", "uid")))
+        metadata = self._wait(register())
+        self.has_object = True
+        self._hooks.raise_refusal()
+        return {key: value for key in ("uid", "namespace") if isinstance(value := dig(metadata, key), str)}
+
+    def started(self, record: Json, *, is_new: bool) -> None:
+        async def register() -> None:
+            value, opts = _stash(record, is_new=is_new)
+            opts.depends_on = list(self._registered)
+            await self._add(lambda o: pulumi.Stash(f"{self._name}-started", input=value, opts=o), opts)
+
+        self._wait(register())
+
+    def rollout(self, record: Json, hook: Callable[[], T] | None) -> T | None:
+        async def register() -> None:
+            self._turn.set_result(_stash(record, is_new=hook is not None))
+            await self.last.urn.future()
+
+        call = self._hooks.on("rollout", hook and (lambda _: hook()))
+        self._wait(register())
+        return call.result()
+
+    async def fail(self, error: Exception) -> None:
+        """Fail the rollout, if the flow has not come to it, so that nothing that depends on us starts."""
+        if not self._turn.done():
+            self._hooks.refusal = self._hooks.refusal or error
+            self._turn.set_result(_stash({}, is_new=True))
+            await self.last.urn.future()
+
+    @property
+    def _stop_timeout_seconds(self) -> int:
+        return self._kind.policy(self.resolved.rendered.spec, {}).stop_timeout_seconds
+
+    def _wait(self, work: Coroutine[Any, Any, T]) -> T:
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    async def _add(
+        self, make: Callable[[ResourceOptions], pulumi.Resource], opts: ResourceOptions
+    ) -> pulumi.Resource:
+        opts.parent = self._component
+        child = sdk_compat.hide_from_dependents(make(opts), self._component)
+        await child.urn.future()
+        self._registered.append(child)
+        return child
+
+    async def _companion(self, companion: Companion, is_approved: bool) -> pulumi.Resource:
+        manifest, kind = for_engine(companion.manifest), companion.manifest["kind"]
+        metadata, name = manifest["metadata"], self.resolved.resource_name_of(companion.manifest)
         # They come and go with ordinary edits, which `protect` is not meant to stop.
-        return ResourceOptions(
-            parent=self._component,
-            depends_on=self._first,
+        opts = ResourceOptions(
+            depends_on=list(self._first),
+            import_=companion.import_id,
             protect=False,
             delete_before_replace=True,
-            transforms=[self._companion_transform(plural)],
         )
 
-    def _companion_transform(self, plural: str) -> Transform:
-        return self._hooks.through_run(lambda run: lambda args: run.companion_input(args, plural))
+        def make(opts: ResourceOptions) -> pulumi.Resource:
+            if kind == "Namespace":
+                # It may exist already, and then what is on it is someone else's.
+                opts.retain_on_delete, opts.ignore_changes = (
+                    True,
+                    ["metadata.labels", "metadata.annotations", "spec"],
+                )
+                return kubernetes.core.v1.Namespace(f"{self._name}-{name}", metadata=metadata, opts=opts)
+            if kind == "Secret":
+                # The name fixes the content, which an import records in another form.
+                opts.ignore_changes, data = (
+                    ["stringData", "data", "type"],
+                    self.resolved.data_of(companion.manifest),
+                )
+                return kubernetes.core.v1.Secret(
+                    f"{self._name}-{name}", metadata=metadata, string_data=data, opts=opts
+                )
+            if kind == "Service":
+                # An import records the cluster IP, and the provider would replace the Service for losing it.
+                opts.ignore_changes = ["spec"] if companion.import_id or not is_approved else None
+                unawaited = metadata | {"annotations": _NO_WAIT}
+                return kubernetes.core.v1.Service(
+                    f"{self._name}-{name}", metadata=unawaited, spec=manifest["spec"], opts=opts
+                )
+            return _custom(f"{self._name}-{name}", manifest, manifest["spec"], opts)
+
+        return await self._add(make, opts)
+
+    async def _before_rollout(self) -> list[pulumi.Resource]:
+        await self._turn
+        return list(self._registered)
+
+    def _rollout_input(self, args: ResourceTransformArgs) -> ResourceTransformResult:
+        value, opts = self._turn.result()
+        args.opts.ignore_changes = opts.ignore_changes
+        return ResourceTransformResult({"input": value}, args.opts)
+
+    def _last_transform(
+        self, review: Callable[[Json], None]
+    ) -> Callable[[ResourceTransformArgs], Awaitable[Any]]:
+        """It sees what the program's transforms have left, before the engine imports or deletes anything."""
+
+        async def transform(args: ResourceTransformArgs) -> ResourceTransformResult | None:
+            if (args.type_, args.name) != (self._kind.type, self._name) or not args.opts.parent:
+                return None
+            if await args.opts.parent.urn.future() != await self._component.urn.future():
+                return None
+            try:
+                await in_thread(review, with_integers(dict(args.props)))
+            except KubeRayError as error:
+                # A transform cannot refuse. With these options, a hook comes before any step, and does.
+                self._hooks.refusal, args.opts.import_, args.opts.delete_before_replace = error, None, False
+                return ResourceTransformResult(args.props, args.opts)
+            return None
+
+        return transform
+
+
+def _stash(record: Json, *, is_new: bool) -> tuple[Any, ResourceOptions]:
+    """A Stash's hook runs only if its input changes, so a new record is never the same as the last."""
+    if not is_new:
+        return for_engine(record), ResourceOptions(ignore_changes=["input"])
+    # Unknown at preview, so that a saved plan holds whatever the update puts there.
+    value = pulumi.UNKNOWN if pulumi.runtime.is_dry_run() else record | {"pending": uuid.uuid4().hex}
+    return value, ResourceOptions()
+
+
+def _custom(name: str, manifest: Json, spec: Any, opts: ResourceOptions) -> pulumi.Resource:
+    return kubernetes.apiextensions.CustomResource(
+        name, manifest["apiVersion"], manifest["kind"], spec, manifest["metadata"], opts
+    )

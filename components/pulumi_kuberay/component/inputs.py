@@ -3,7 +3,7 @@
 import hashlib
 import hmac
 import secrets
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,10 +12,11 @@ import pulumi
 from ..faults import NO_VALUE, Fault, SpecError
 from ..kinds.registry import KINDS, AnyRendered
 from ..manifest.render import SECRET_KEY, secret_ref
-from ..objects import UNKNOWN, Json
+from ..objects import UNKNOWN, Json, present
 from ..spec import ConfigSecret
 from ..spec.base import Location, Model
 from ..spec.deferred import Deferred, find_deferred, missing_secret
+from .sdk_compat import hide_from_dependents
 
 
 @dataclass(frozen=True)
@@ -24,17 +25,38 @@ class Resolved:
     secrets: dict[str, str] = field(default_factory=dict, repr=False)
     """Secret values by their version."""
     dependencies: Sequence[pulumi.Resource] = ()
+    first_versions: Sequence[str] = ()
+    """The versions of the update that made the salt."""
 
-    def secret_objects(self) -> dict[str, Json]:
+    @property
+    def companions(self) -> list[Json]:
+        """With a Secret for each secret value, but not its data."""
         metadata = self.rendered.cr["metadata"]
-        place = {"namespace": metadata["namespace"]} if "namespace" in metadata else {}
-        return {
-            version: {
-                "metadata": {"name": secret_ref(metadata["name"], version).secret, **place},
-                "string_data": pulumi.Output.secret({SECRET_KEY: for_engine(value)}),
-            }
-            for version, value in self.secrets.items()
-        }
+        place = present(namespace=metadata.get("namespace"))
+        names = (
+            secret_ref(metadata["name"], UNKNOWN if UNKNOWN in version else version).secret
+            for version in self.secrets
+        )
+        secrets = (
+            {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name, **place}, "version": version}
+            for name, version in zip(names, self.secrets, strict=True)
+        )
+        return [*self.rendered.companions, *secrets]
+
+    def data_of(self, secret: Json) -> pulumi.Output[Json]:
+        return pulumi.Output.secret({SECRET_KEY: for_engine(self.secrets[secret["version"]])})
+
+    def resource_name_of(self, companion: Json) -> str:
+        """With the version in its name, an old Secret outlasts the rollout, and a revert finds it.
+
+        A saved plan has to know the name, and the preview of the first update has no salt. So those count.
+        """
+        if companion["kind"] != "Secret":
+            return "namespace" if companion["kind"] == "Namespace" else str(companion["metadata"]["name"])
+        version = companion["version"]
+        if version in self.first_versions:
+            return f"env-{self.first_versions.index(version) + 1}"
+        return f"env-{version.replace(UNKNOWN, 'unknown')}"
 
 
 def as_outputs(spec: Model, config: pulumi.Config) -> list[tuple[Deferred, pulumi.Output[Any]]]:
@@ -93,27 +115,39 @@ async def resolve(
             )
     if faults:
         raise SpecError(faults)
-    salt = await _salt(name, parent) if hidden else ""
-    versions = {location: _version(salt, value) for location, value in hidden.items()}
-    values |= {location: secret_ref(cluster, version) for location, version in versions.items()}
+    versions, first = await _versions(hidden, name, parent) if hidden else ({}, [])
+    values |= {
+        location: secret_ref(cluster, UNKNOWN if UNKNOWN in version else version)
+        for location, version in versions.items()
+    }
     rendered = kind.render(draft.source, cluster, lambda each: values[each.location])
-    return Resolved(
-        rendered, {versions[location]: value for location, value in hidden.items()}, list(dependencies)
-    )
+    by_version = {versions[location]: value for location, value in hidden.items()}
+    return Resolved(rendered, by_version, list(dependencies), first)
 
 
-async def _salt(name: str, parent: pulumi.Resource) -> str:
-    """A random value, kept encrypted, so that a Secret's name says nothing about its content."""
+async def _versions(
+    hidden: Mapping[Location, str], name: str, parent: pulumi.Resource
+) -> tuple[dict[Location, str], list[str]]:
+    """Each value's HMAC under a salt that is kept encrypted, so that a Secret's name gives nothing away.
+
+    The Stash has the salt, and after it the versions that it was first used for.
+    """
+
+    def under(salt: str) -> dict[Location, str]:
+        same = {value: place for place, value in reversed(list(enumerate(hidden.values())))}
+        return {
+            location: f"{UNKNOWN}-{place if value == UNKNOWN else same[value]}"
+            if UNKNOWN in (salt, value)
+            else hmac.new(salt.encode(), value.encode(), hashlib.sha256).hexdigest()[:12]
+            for place, (location, value) in enumerate(hidden.items())
+        }
+
     fresh = UNKNOWN if pulumi.runtime.is_dry_run() else secrets.token_hex(16)
+    record = "\n".join([fresh, *dict.fromkeys(under(fresh).values())])
     opts = pulumi.ResourceOptions(parent=parent, ignore_changes=["input"], protect=False)
-    stash = pulumi.Stash(f"{name}-salt", input=pulumi.Output.secret(for_engine(fresh)), opts=opts)
-    return await stash.output.future() or fresh
-
-
-def _version(salt: str, value: str) -> str:
-    if UNKNOWN in (salt, value):
-        return UNKNOWN
-    return hmac.new(salt.encode(), value.encode(), hashlib.sha256).hexdigest()[:12]
+    stash = pulumi.Stash(f"{name}-salt", input=pulumi.Output.secret(for_engine(record)), opts=opts)
+    salt, *first = (await hide_from_dependents(stash, parent).output.future() or record).split("\n")
+    return under(salt), first
 
 
 def for_engine(value: Any) -> Any:

@@ -1,38 +1,14 @@
 """The `RayJob` component."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 import pulumi
 from pulumi import Output
 
 from ..kinds.job.spec import JobSpec
 from ..kinds.registry import JOB
-from ..objects import Json
 from .base import Component
-from .children import Children
-from .inputs import Resolved
-
-if TYPE_CHECKING:
-    from .job_run import JobRun
-    from .run import Run, Start
-
-
-class _JobChildren(Children):
-    """gate -> companions and the RayJob -> started -> rollout."""
-
-    def _register_object(self, after: list[pulumi.Resource]) -> tuple[Output[Json], pulumi.Resource]:
-        async def register() -> list[pulumi.Resource]:
-            await self._gate.urn.future()
-            run = cast("JobRun | None", await self._hooks.run())
-            # After a refresh, to register a RayJob that has gone would be to run it again.
-            return [] if run and run.has_gone else [self._cr(after)]
-
-        made: Output[list[Any]] = Output.from_input(register())
-        metadata: Output[Json] = made.apply(lambda resources: resources[0].metadata if resources else {})
-        transform = self._hooks.through_run(lambda run: cast("JobRun", run).started_input)
-        opts = pulumi.ResourceOptions(parent=self._component, depends_on=made, transforms=[transform])
-        return metadata, pulumi.Stash(f"{self._name}-started", input={}, opts=opts)
 
 
 class RayJob(Component):
@@ -41,7 +17,7 @@ class RayJob(Component):
     Its outputs resolve, and what depends on it starts, once the job has succeeded.
     """
 
-    _KIND, _CHILDREN = JOB, _JobChildren
+    _KIND = JOB
 
     name: Output[str]
     namespace: Output[str]
@@ -57,12 +33,3 @@ class RayJob(Component):
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         super().__init__(resource_name, spec, opts)
-        self.job_id = self._live_output(lambda run: run.status.get("job_id") or None)
-        self.cluster_name = self._live_output(lambda run: run.status.get("cluster_name") or None)
-        self.register_outputs(self.outputs)
-
-    @staticmethod
-    def _begin(start: "Start", resolved: Resolved) -> "Run":
-        from .job_run import JobRun  # Late, so that mocks load no Kubernetes client.
-
-        return JobRun(start, cast(JobSpec, resolved.rendered.spec))

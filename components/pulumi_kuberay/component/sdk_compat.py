@@ -1,23 +1,23 @@
 """Everything that has to reach into the Pulumi SDK, because its public API has no way to do it."""
 
-import asyncio
 import threading
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from functools import wraps
 from typing import Any, Literal, TypeVar
 
 import grpc
 import pulumi
-from google.protobuf import json_format, struct_pb2
-from pulumi.runtime import _callbacks, settings
+from google.protobuf import struct_pb2
+from pulumi.runtime import _callbacks, rpc, settings
 from pulumi.runtime.proto import engine_pb2, resource_pb2
+from pulumi.runtime.proto.resource_pb2_grpc import ResourceMonitorStub
 from pulumi.runtime.stack import run_pulumi_func
 from pulumi.runtime.sync_await import _sync_await
 
 from ..faults import KubeRayError
-from ..objects import Json
 
 T = TypeVar("T")
+R = TypeVar("R", bound=pulumi.Resource)
 
 
 def _supports(feature: str) -> bool:
@@ -46,7 +46,9 @@ def is_inline_program() -> bool:
     return threading.current_thread() is not threading.main_thread()
 
 
-def log(severity: Literal["INFO", "WARNING"], message: str, urn: str, *, ephemeral: bool = False) -> None:
+def log(
+    severity: Literal["INFO", "WARNING", "ERROR"], message: str, urn: str, *, ephemeral: bool = False
+) -> None:
     """`pulumi.log` sends a resource's message later, which is too late if the hook then fails."""
     if engine := settings.get_engine():
         request = engine_pb2.LogRequest(
@@ -58,13 +60,28 @@ def log(severity: Literal["INFO", "WARNING"], message: str, urn: str, *, ephemer
             raise KubeRayError("the Pulumi engine has gone") from None
 
 
-async def hooks_registered(hooks: Iterable[pulumi.ResourceHook]) -> None:
-    """gRPC crashes if a refused spec ends the program while the server for the hooks is still starting."""
-    await asyncio.gather(*(hook._registered for hook in hooks))
+async def hook_registered(hook: pulumi.ResourceHook) -> None:
+    await hook._registered
 
 
-def stack_outputs(stack: str, is_wanted: Callable[[str], bool]) -> dict[str, Json] | None:
-    """The outputs of a stack's resources, by URN; None if its state cannot be read.
+def has_engine() -> bool:
+    """False under mocks."""
+    return isinstance(settings.get_monitor(), ResourceMonitorStub)
+
+
+def is_protected(resource: pulumi.Resource) -> bool:
+    """By its own options, or by a parent's."""
+    return bool(resource._protect)
+
+
+def hide_from_dependents(child: R, parent: pulumi.Resource) -> R:
+    """`depends_on` takes the children that exist at that instant, and a saved plan compares them."""
+    parent._childResources.discard(child)
+    return child
+
+
+def stack_outputs(stack: str) -> dict[str, "_Outputs"]:
+    """The outputs of a stack's resources, by URN.
 
     The engine has this function, and the SDK does not wrap it. `pulumi.runtime.invoke` would resolve every
     resource reference in the state, which fails for resources that are not registered yet.
@@ -72,14 +89,42 @@ def stack_outputs(stack: str, is_wanted: Callable[[str], bool]) -> dict[str, Jso
     arguments = struct_pb2.Struct()
     arguments["stackName"] = stack
     request = resource_pb2.ResourceInvokeRequest(tok="pulumi:pulumi:readStackResourceOutputs", args=arguments)
+    monitor: Any = settings.get_monitor()
     try:
-        reply = monitor.Invoke(request) if (monitor := settings.get_monitor()) else None
-    except (grpc.RpcError, NotImplementedError):
-        return None
-    if reply is None or "outputs" not in (result := getattr(reply, "return")):
-        return None
-    resources = result["outputs"].items()
-    return {urn: json_format.MessageToDict(each["outputs"]) for urn, each in resources if is_wanted(urn)}
+        result = getattr(monitor.Invoke(request), "return")
+    except grpc.RpcError as error:
+        raise KubeRayError(str(error.details())) from None
+    if "outputs" not in result:
+        raise KubeRayError("the engine's answer is empty")
+    return {urn: _Outputs(each["outputs"]) for urn, each in result["outputs"].items()}
+
+
+class _Outputs(Mapping[str, Any]):
+    """Converts only the outputs that are asked for. Most are other people's, and a spec is large."""
+
+    def __init__(self, struct: struct_pb2.Struct) -> None:
+        self._struct = struct
+
+    def __getitem__(self, key: str) -> Any:
+        if key not in self._struct:
+            raise KeyError(key)
+        return _plain(self._struct[key])
+
+    def __iter__(self) -> Iterator[str]:
+        yield from self._struct.keys()
+
+    def __len__(self) -> int:
+        return len(self._struct)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, struct_pb2.Struct):
+        if rpc._special_sig_key in value and value[rpc._special_sig_key] == rpc._special_secret_sig:
+            return _plain(value["value"])
+        return {key: _plain(inner) for key, inner in value.items() if key != "managedFields"}
+    if isinstance(value, struct_pb2.ListValue):
+        return [_plain(inner) for inner in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _callback_servers() -> list[Any]:
@@ -88,7 +133,7 @@ def _callback_servers() -> list[Any]:
     return [each for each in list(_callbacks._CallbackServicer._servicers) if each._monitor is monitor]
 
 
-def has_other_transforms() -> bool:
+def _has_other_transforms() -> bool:
     """Whether the program has transforms of its own. They run after ours, so ours cannot see their work."""
     transforms = (each for server in _callback_servers() for each in list(server._transforms))
     return any(not getattr(each, "__module__", "").startswith(__package__ or "") for each in transforms)
@@ -96,10 +141,10 @@ def has_other_transforms() -> bool:
 
 def may_be_transformed(resource: pulumi.Resource) -> bool:
     """Whether a transform, or one of the older transformations, may edit the resource's children."""
-    return has_other_transforms() or bool(resource._transformations)
+    return _has_other_transforms() or bool(resource._transformations)
 
 
-def add_last_transform(transform: Callable[[Any], None]) -> None:
+def add_last_transform(transform: Callable[[Any], Any]) -> None:
     """`register_resource_transform` would wait for every pending registration, the caller's included."""
     if servers := _callback_servers():
         servers[0].register_stack_transform(transform)

@@ -1,22 +1,14 @@
 """The `RayService` component."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 import pulumi
 from pulumi import Output
 
 from ..kinds.registry import SERVICE
-from ..kinds.service.render import serve_port, serve_service_name
 from ..kinds.service.spec import ServiceSpec
-from ..kinds.workload.render import cluster_of
-from ..manifest import summary
-from ..objects import Json
 from .base import Component
-from .inputs import Resolved
-
-if TYPE_CHECKING:
-    from .run import Run, Start
 
 
 class RayService(Component):
@@ -48,21 +40,3 @@ class RayService(Component):
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         super().__init__(resource_name, spec, opts)
-        self.serve_service = self._output(lambda cr, _: serve_service_name(cr))
-        self.serve_address = self._output(_serve_address)
-        self.dashboard_address = self._output(
-            lambda cr, namespace: summary.addresses(cluster_of(cr) or {}, namespace)["dashboard"]
-        )
-        self.active_cluster = self._live_output(lambda run: run.active_cluster)
-        self.auth_secret_name = self._live_output(lambda run: run.auth_secret_name)
-        self.register_outputs(self.outputs)
-
-    @staticmethod
-    def _begin(start: "Start", resolved: Resolved) -> "Run":
-        from .service_run import ServiceRun  # Late, so that mocks load no Kubernetes client.
-
-        return ServiceRun(start, cast(ServiceSpec, resolved.rendered.spec))
-
-
-def _serve_address(cr: Json, namespace: str) -> str:
-    return f"http://{serve_service_name(cr)}.{namespace}.svc.cluster.local:{serve_port(cr)}"

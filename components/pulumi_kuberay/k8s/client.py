@@ -147,6 +147,9 @@ class Client:
             if error.status not in (404, 409):
                 raise
 
+    def create(self, plural: str, resource: Json) -> Json:
+        return self._json(_Request("create", plural, query={"fieldManager": _PATCH_MANAGER}, body=resource))
+
     def try_create(self, plural: str, resource: Json) -> Json:
         """What a create would store. The server checks it, unknown fields included, and stores nothing."""
         return self._json(_Request("create", plural, query=_DRY_RUN, body=resource))

@@ -20,7 +20,7 @@ from ..objects import Json, annotations_of, copied, dig, present
 from ..spec import KubeRay
 from .job.entrypoint import PASTED_MODES, is_expanded, survives_pasting
 from .job.render import DEFAULT_MODE, RERUN_TOKEN
-from .registry import JOB, KINDS, Kind
+from .registry import JOB, KINDS, AnyKind
 from .workload.render import CLUSTER_FIELDS, from_text
 from .workload.spec import Document
 
@@ -31,7 +31,7 @@ _NO_CLUSTER = {"headGroupSpec": {"template": {"spec": {"containers": [{"name": "
 
 @dataclass(frozen=True)
 class ImportedWorkload:
-    kind: Kind
+    kind: AnyKind
     config: Json
     """The short `job` or `service` mapping."""
     notes: Sequence[Fault]
@@ -193,7 +193,7 @@ def _is_plain(document: Json) -> bool:
         return False
 
 
-def _relocated(fault: Fault, kind: Kind) -> Fault:
+def _relocated(fault: Fault, kind: AnyKind) -> Fault:
     """A note on the cluster, at its place in the workload's manifest or config."""
     first, _, rest = fault.path.partition(".")
     fault = replace(fault, problem=fault.problem.replace("a RayCluster", f"a {kind.name}"))
@@ -203,7 +203,7 @@ def _relocated(fault: Fault, kind: Kind) -> Fault:
     return fault if is_the_owners else fault.under("cluster")
 
 
-def _rejections(kind: Kind, config: Json, known: Sequence[Fault]) -> Iterator[Fault]:
+def _rejections(kind: AnyKind, config: Json, known: Sequence[Fault]) -> Iterator[Fault]:
     """What rendering says of the result, where the import of the cluster has not said it."""
     try:
         faults = kind.render(config, UNNAMED, None).warnings

@@ -12,14 +12,14 @@ from ..observed.snapshot import Snapshot
 from ..observed.status import ClusterStatus, status_of
 from ..ray.work import read_work
 from ..spec import HEAD
-from ..update.snapshots import observe
+from ..update.snapshots import observe, read_custom
 from .cluster.status import SECONDS_BETWEEN_READS, SECONDS_FOR_RAY, Inspector, client_like_kubectl
 from .importer import ImportedWorkload, import_workload
 from .job.converge import look_at_job
 from .job.render import selected_cluster
-from .registry import CLUSTER, JOB, KINDS, SERVICE, Kind
+from .registry import CLUSTER, JOB, KINDS, SERVICE, AnyKind
 from .service.progress import service_wait_status
-from .workload.converge import observe_workload
+from .workload.kind import WorkloadKind
 from .workload.snapshot import WorkloadSnapshot
 
 State = Literal["pending", "running", "succeeded", "ready", "suspended", "failed"]
@@ -47,10 +47,10 @@ def inspect(
     api = client_like_kubectl(namespace, kubeconfig, context)
     kinds = [kind for kind in KINDS.values() if key in (None, kind.key)]
     kind = kinds[0] if key else next((kind for kind in kinds if _has(api, kind, name)), CLUSTER)
-    return Inspector(api, name) if kind is CLUSTER else WorkloadInspector(api, kind, name)
+    return WorkloadInspector(api, kind, name) if isinstance(kind, WorkloadKind) else Inspector(api, name)
 
 
-def _has(api: Client, kind: Kind, name: str) -> bool:
+def _has(api: Client, kind: AnyKind, name: str) -> bool:
     try:
         return api.exists(kind.plural, name)
     except (ForbiddenError, NotServedError):
@@ -58,15 +58,15 @@ def _has(api: Client, kind: Kind, name: str) -> bool:
 
 
 class WorkloadInspector:
-    def __init__(self, api: Client, kind: Kind, name: str) -> None:
+    def __init__(self, api: Client, kind: WorkloadKind, name: str) -> None:
         self.api, self._kind, self._name = api, kind, name
         self.workload = self._observe()
 
     def _observe(self) -> WorkloadSnapshot:
-        if (observed := observe_workload(self.api, self._kind, self._name, events=True)) is None:
+        if (cr := read_custom(self.api, self._kind.plural, self._name)) is None:
             where = f"{self.api.namespace}/{self._name} at {self.api.server}"
             raise KubeRayError(f"there is no {self._kind.name} {where}")
-        return observed
+        return self._kind.read(self.api, cr, events=True)
 
     @property
     def observed(self) -> Snapshot:

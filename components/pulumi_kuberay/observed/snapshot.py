@@ -1,6 +1,6 @@
 """What was read from a cluster at one moment."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import cast
 
@@ -21,8 +21,6 @@ class Snapshot:
     """The head Services; None if they were not read."""
     workloads: Sequence[Json] = ()
     events: Sequence[Json] = ()
-    other_services: Sequence[Json] = ()
-    """Those of the namespace, which are read only for a cluster that has a Service for each host."""
     work: Work | None = None
     """What Ray is running; None if Ray was not asked."""
     dry_run: Object | None = None
@@ -37,6 +35,9 @@ class Snapshot:
         """Pods with the cluster's labels may have another owner."""
         uid = self.uid
         return [pod for pod in self.pods if pod.owner == uid]
+
+    def with_work(self, read: Callable[["Snapshot"], Work]) -> "Snapshot":
+        return replace(self, work=read(self))
 
     def with_pods(self, changed: Sequence[Pod]) -> "Snapshot":
         by_uid = {pod.uid: pod for pod in changed}

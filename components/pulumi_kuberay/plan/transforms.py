@@ -10,7 +10,7 @@ from ..objects import UNKNOWN, Json, Object, annotations_of, copied
 from .field_diff import restart_reasons
 
 
-def rewritten(sent: Object, spec: Json) -> str | None:
+def rewritten(sent: Object, spec: Json, kind: str) -> str | None:
     """Why the spec that the transforms left cannot be written. They may add labels and annotations."""
     if annotations_of(sent)[REVISION] == UNKNOWN:
         return None
@@ -25,12 +25,13 @@ def rewritten(sent: Object, spec: Json) -> str | None:
         changes = [
             f"{a.name} ({', '.join(why)})" for a, b in pairs if (why := restart_reasons(before, a, after, b))
         ]
-    if not changes:
-        return None
+    return refusal_of_transform(changes[0], kind) if changes else None
+
+
+def refusal_of_transform(what: str, kind: str) -> str:
     return (
-        f"a Pulumi transform changes {changes[0]} in the RayCluster, after the plan was made, "
-        "so pods would not restart for it. Make the transform skip RayClusters, "
-        "and declare the change in the cluster's spec"
+        f"a Pulumi transform changes {what} in the {kind}, after the plan was made, so pods would not "
+        f"restart for it. Make the transform skip {kind}s, and declare the change in the spec"
     )
 
 

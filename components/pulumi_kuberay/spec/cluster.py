@@ -80,6 +80,10 @@ class ClusterSpec(PodDefaults):
         default=True, description="`{timeout_seconds}`, or `false` to skip the last wait."
     )
     adopt: bool = Field(default=False, description="Take over an existing RayCluster of this name.")
+    adopt_from: Text | None = Field(
+        default=None,
+        description="The same, from a former owner whose state cannot be read. A refusal names it.",
+    )
     defaults: bool = Field(
         default=True, description="`false` renders only what is written here, as `import` needs."
     )

@@ -1,26 +1,66 @@
-"""Asks the API server, before any pod stops, whether it will accept the write and the successors."""
+"""Asks the API server, before any pod stops, whether it will accept the write and the successors.
+
+Each check reads a `Trial` and adds to the `Findings`. A new one goes into `_CHECKS`.
+"""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
+from ..faults import KubeRayError
 from ..k8s.client import Client
 from ..k8s.errors import ApiError, ForbiddenError, NotServedError
-from ..kinds.cluster.decide import Decision
 from ..manifest.raycluster import GroupSpec, group_specs_of, head_of
 from ..manifest.revision import FIELD_MANAGER
-from ..manifest.types import Declared
-from ..objects import UNKNOWN, Json, Object, copied
+from ..objects import UNKNOWN, Json, Object, dig
 from ..plan import Plan, kueue
 from ..plan.managed_fields import hand_over, write_as_patch
-from ..plan.preflight import KINDS, Problem, outgrows_quota, references, trial_pod
+from ..plan.preflight import KINDS, Problem, outgrows_quota, references, refusal, trial_pod, warning
 from .writes import for_each
 
+# Another resource of the program, with no depends_on, may be creating at this moment what is missing.
+_SECONDS_FOR_WHAT_IS_MISSING = 3
 # What the API server's own admission plugins say of an object that a pod names, and that does not exist.
 _MISSING = re.compile(r'serviceaccount ".*" not found|no PriorityClass with name|RuntimeClass ".*" not found')
 # Refusals that the operator would get too, whatever the running template gets.
 _OF_ANY_CALLER = re.compile(r"violates PodSecurity|failed quota|usage per (Container|Pod)")
 _NO_DRY_RUN = "does not support dry run"
+
+
+@dataclass(frozen=True)
+class Trial:
+    """An update, as far as the checks need to know it."""
+
+    api: Client
+    plural: str
+    declared: Json
+    plan: Plan
+    cluster: Object | None = None
+    """The RayCluster whose pods the plan starts."""
+    write: Json | None = None
+    """None if the update writes nothing."""
+    live: Object | None = None
+    """The object that the write changes. None if the write makes a new one."""
+    running: Object | None = None
+    """The RayCluster as it is now."""
+    services: Sequence[str] = ()
+    companions: Sequence[Json] = ()
+    refuses: bool = False
+    """Running pods stop, so successors that could not start are a refusal, and no mere warning."""
+    is_preview: bool = False
+    is_final: bool = True
+    """False if a transform may still add the label that a policy asks for."""
+    why_unproved: str | None = None
+    more_checks: Sequence["Check"] = ()
+
+    @cached_property
+    def starting(self) -> list[GroupSpec]:
+        """The groups that start pods, as far as their templates are known."""
+        names = {change.group for change in self.plan.changes if change.starts}
+        groups = group_specs_of(self.cluster) if self.cluster else []
+        return [group for group in groups if group.name in names and UNKNOWN not in str(group.spec)]
 
 
 @dataclass
@@ -39,31 +79,82 @@ class Findings:
         return f"Some checks were skipped, because RBAC does not grant {', '.join(sorted(self.forbidden))}."
 
 
-def check_write(
-    api: Client, plural: str, resource: Object, *, exists: bool, live: Object | None = None
-) -> Findings:
-    """Dry-run the provider's request, for an object of any kind. With `live`, also what it will remove."""
-    findings = Findings()
-    if UNKNOWN in str(resource):
-        return findings
-    try:
-        if exists:
-            if live and hand_over(live):
-                api.try_patch(plural, resource["metadata"]["name"], write_as_patch(live, resource))
-            else:
-                api.try_apply(plural, dict(resource), FIELD_MANAGER)
+Check = Callable[[Trial, Findings], None]
+
+
+def require_preflight(trial: Trial, info: Callable[[str], None], warn: Callable[[str], None]) -> None:
+    """Raise if the update could not be finished, and warn of what only may go wrong."""
+    findings = preflight(trial)
+    if trial.refuses and not trial.is_preview and any(each.may_be_created for each in findings.problems):
+        time.sleep(_SECONDS_FOR_WHAT_IS_MISSING)
+        findings = preflight(trial)
+    if findings.skipped:
+        info(findings.skipped)
+    refusals = [findings.denial] if findings.denial else []
+    if findings.lacks_namespace and not any(each["kind"] == "Namespace" for each in trial.companions):
+        missing = (
+            f"namespace: {trial.api.namespace} does not exist. Correct it, "
+            "write create_namespace: true, or put the resource that makes it in depends_on"
+        )
+        if trial.is_preview:
+            warn(f"Unless another resource makes it first: {missing}")
         else:
-            api.try_create(plural, dict(resource))
+            refusals += filter(None, [missing, trial.why_unproved])
+    fatal = [
+        each
+        for each in findings.problems
+        if trial.refuses and each.is_certain and not (trial.is_preview and each.may_be_created)
+    ]
+    for problem in (each for each in findings.problems if each not in fatal):
+        warn(warning(problem))
+    if refusals := [*refusals, *([refusal(fatal)] if fatal else [])]:
+        raise KubeRayError(". ".join(refusals))
+
+
+def preflight(trial: Trial) -> Findings:
+    findings = Findings()
+    for check in (*_CHECKS, *trial.more_checks):
+        if not findings.denial:
+            check(trial, findings)
+    return findings
+
+
+def denial_of_write(trial: Trial, metadata: object) -> str | None:
+    """Why the write would be refused, with the labels and annotations that transforms have left on it."""
+    parts = {key: dig(metadata, key) or {} for key in ("labels", "annotations")}
+    findings = Findings()
+    if trial.write and all(isinstance(each, Mapping) for each in parts.values()):
+        known = {
+            key: {name: value for name, value in part.items() if isinstance(value, str)}
+            for key, part in parts.items()
+        }
+        write = trial.write | {"metadata": trial.write["metadata"] | known}
+        _check_write(replace(trial, write=write, is_final=True), findings)
+    return findings.denial
+
+
+def _check_write(trial: Trial, findings: Findings) -> None:
+    """Dry-run the provider's request."""
+    api, write, live = trial.api, trial.write, trial.live
+    if write is None or UNKNOWN in str(write):
+        return
+    try:
+        if live is None:
+            api.try_create(trial.plural, write)
+        elif hand_over(live):
+            api.try_patch(trial.plural, write["metadata"]["name"], write_as_patch(live, write))
+        else:
+            api.try_apply(trial.plural, write, FIELD_MANAGER)
     except ForbiddenError as error:
         findings.forbidden.add(f"{error.verb} on {error.plural}")
     except ApiError as error:
         if error.is_passing and _NO_DRY_RUN not in error.detail and not _lacks_field(error):
             raise
-        findings.lacks_namespace = error.status == 404 and not exists
+        findings.lacks_namespace = error.status == 404 and live is None
         # A name that is taken belongs to the object that is being replaced.
-        if not findings.lacks_namespace and error.status != 409 and _NO_DRY_RUN not in error.detail:
-            findings.denial = _denial(resource["kind"], error)
-    return findings
+        is_denied = not findings.lacks_namespace and error.status != 409 and _NO_DRY_RUN not in error.detail
+        if is_denied and trial.is_final:
+            findings.denial = _denial(write["kind"], error)
 
 
 def _lacks_field(error: ApiError) -> bool:
@@ -80,106 +171,79 @@ def _denial(kind: str, error: ApiError) -> str:
     )
 
 
-def check_decision(api: Client, decision: Decision, metadata: Json | None = None) -> Findings:
-    """Dry-run the write of a RayCluster. `metadata` is what the program's transforms have made of its own."""
-    desired, live = copied(decision.desired), decision.observed.cr if decision.observed else None
-    desired["metadata"] |= metadata or {}
-    if decision.deactivate:
-        # As it will be by then. Kueue allows some edits only in that state.
-        desired["spec"]["suspend"] = True
-    return check_write(api, "rayclusters", desired, exists=live is not None, live=live)
+def _check_services(trial: Trial, findings: Findings) -> None:
+    """KubeRay would point a Service of the same name at this object's cluster, whoever made it."""
+    for name in () if trial.live else trial.services:
+        owner = dig(trial.api.get("services", name), "metadata", "ownerReferences", 0)
+        if owner and (owner["kind"], owner["name"]) != (
+            trial.declared["kind"],
+            trial.declared["metadata"]["name"],
+        ):
+            findings.denial = (
+                f"name: the {owner['kind']} {owner['name']} has the Service {name}; choose another"
+            )
 
 
-def preflight(
-    api: Client, declared: Declared, decision: Decision, *, writes: bool, is_final: bool = True
-) -> Findings:
-    """Unless the object `is_final`, a transform may still add the label that a policy asks for."""
-    findings = check_decision(api, decision) if writes else Findings()
-    if not is_final:
-        findings.denial = None
-    live = decision.observed.cr if decision.observed else None
-    check_successors(api, declared, decision.plan, live, findings)
-    return findings
+def _check_references(trial: Trial, findings: Findings) -> None:
+    """The objects that the new pods refer to exist."""
+    if not (trial.cluster and trial.starting):
+        return
 
-
-def check_successors(
-    api: Client, declared: Object, plan: Plan, live: Object | None, findings: Findings
-) -> None:
-    """Add why the pods that a plan starts could not, unless the write itself is refused."""
-    if not findings.denial:
-        findings.problems += _Successors(api, declared, plan, live, findings).problems()
-
-
-class _Successors:
-    def __init__(
-        self, api: Client, declared: Object, plan: Plan, live: Object | None, findings: Findings
-    ) -> None:
-        self._api, self._declared, self._live, self._findings = api, declared, live, findings
-        starting = {change.group for change in plan.changes if change.starts}
-        self._groups = [
-            g for g in group_specs_of(declared) if g.name in starting and UNKNOWN not in str(g.spec)
-        ]
-
-    def problems(self) -> Iterator[Problem]:
-        needs = {group.name: references(self._declared, group) for group in self._groups}
-        needs["queue"] = set(kueue.references(self._declared)) if self._groups else set()
-        wanted = sorted({each for each in set().union(*needs.values()) if UNKNOWN not in each[1]})
-        missing = {
-            each
-            for each, is_missing in zip(wanted, for_each(wanted, self._is_missing), strict=True)
-            if is_missing
-        }
-        for group, needed in needs.items():
-            for plural, name in sorted(needed & missing):
-                yield Problem(group, f"the {KINDS[plural]} {name} does not exist")
-        yield from filter(None, for_each(self._groups, self._try_pod))
-
-    def _is_missing(self, reference: tuple[str, str]) -> bool:
-        plural, name = reference
+    def is_missing(reference: tuple[str, str]) -> bool:
         try:
-            return not self._api.exists(plural, name)
+            return not trial.api.exists(*reference)
         except ForbiddenError:
-            self._findings.forbidden.add(f"get on {plural}")
+            findings.forbidden.add(f"get on {reference[0]}")
         except NotServedError:
             return True
         return False
 
-    def _try_pod(self, group: GroupSpec) -> Problem | None:
-        if self._findings.lacks_namespace:
-            account = group.pod.get("serviceAccountName", "default")
-            is_made = account in ("default", self._declared["metadata"]["name"])
-            return None if is_made else Problem(group.name, f"the ServiceAccount {account} does not exist")
-        if (error := self._refusal(self._declared, group)) is None:
-            return None
-        why = f"the API server refuses its pods: {error.detail}"
-        if outgrows_quota(error.detail):
-            return Problem(group.name, f"one pod is larger than the whole quota: {error.detail}")
-        if _MISSING.search(error.detail):
-            # A new namespace gets its default ServiceAccount a moment after it is made.
-            return None if 'serviceaccount "default"' in error.detail else Problem(group.name, why)
-        is_certain = error.is_passing or bool(_OF_ANY_CALLER.search(error.detail))
-        return Problem(group.name, why, False, is_certain or not self._refuses_what_runs(group, error))
+    needs = {group.name: references(trial.cluster, group) for group in trial.starting}
+    needs["queue"] = set(kueue.references(trial.cluster))
+    wanted = sorted({each for each in set().union(*needs.values()) if UNKNOWN not in each[1]})
+    missing = {each for each, is_so in zip(wanted, for_each(wanted, is_missing), strict=True) if is_so}
+    for group, needed in needs.items():
+        for plural, name in sorted(needed & missing):
+            findings.problems.append(Problem(group, f"the {KINDS[plural]} {name} does not exist"))
 
-    def _refuses_what_runs(self, group: GroupSpec, error: ApiError) -> bool:
-        """Our pod lacks what the operator adds, and we are not the operator.
 
-        If a policy says the same of a template that runs today, it may be objecting only to that.
-        """
-        if self._live is None:
-            return False
-        old = next((g for g in group_specs_of(self._live) if g.name == group.name), head_of(self._live))
-        control = self._refusal(self._live, old)
-        return control is not None and control.detail == error.detail
+def _check_pods(trial: Trial, findings: Findings) -> None:
+    """The API server accepts one pod of each group."""
+    findings.problems += filter(None, for_each(trial.starting, partial(_try_pod, trial, findings)))
 
-    def _refusal(self, cr: Object, group: GroupSpec) -> ApiError | None:
-        if "create on pods" in self._findings.forbidden:
-            return None
+
+def _try_pod(trial: Trial, findings: Findings, group: GroupSpec) -> Problem | None:
+    def refusal_of(cluster: Object | None, group: GroupSpec) -> ApiError | None:
         try:
-            self._api.try_create("pods", trial_pod(cr, group))
+            if cluster and "create on pods" not in findings.forbidden:
+                trial.api.try_create("pods", trial_pod(cluster, group))
         except ForbiddenError:
-            self._findings.forbidden.add("create on pods")
+            findings.forbidden.add("create on pods")
         except ApiError as error:
             # The old pods may be what fills a quota.
             may_fit = "exceeded quota" in error.detail and not outgrows_quota(error.detail)
             return None if may_fit or _NO_DRY_RUN in error.detail else error
         return None
+
+    if findings.lacks_namespace:
+        account = group.pod.get("serviceAccountName", "default")
+        is_made = account in ("default", trial.declared["metadata"]["name"])
+        return None if is_made else Problem(group.name, f"the ServiceAccount {account} does not exist")
+    if (error := refusal_of(trial.cluster, group)) is None:
+        return None
+    why = f"the API server refuses its pods: {error.detail}"
+    if outgrows_quota(error.detail):
+        return Problem(group.name, f"one pod is larger than the whole quota: {error.detail}")
+    if _MISSING.search(error.detail):
+        # A new namespace gets its default ServiceAccount a moment after it is made.
+        return None if 'serviceaccount "default"' in error.detail else Problem(group.name, why)
+    if error.is_passing or _OF_ANY_CALLER.search(error.detail) or trial.running is None:
+        return Problem(group.name, why, may_be_created=False)
+    # Our pod lacks what the operator adds, and we are not the operator. If a policy says the same of a
+    # template that runs today, it may be objecting only to that.
+    old = next((g for g in group_specs_of(trial.running) if g.name == group.name), head_of(trial.running))
+    control = refusal_of(trial.running, old)
+    return Problem(group.name, why, False, is_certain=control is None or control.detail != error.detail)
+
+
+_CHECKS: Sequence[Check] = (_check_write, _check_services, _check_references, _check_pods)

@@ -18,12 +18,12 @@ INSTALL_HINT = (
 )
 
 
-def sources_of(cr: Object, *, events: bool, all_services: bool = False) -> list[Source]:
+def sources_of(cr: Object, *, events: bool) -> list[Source]:
     # Names and uids have passed the API server's validation, so they are plain text in a selector.
     name, uid = cr["metadata"]["name"], uid_of(cr)
     sources = [
         Source("pods", {"labelSelector": f"{CLUSTER}={name},{NODE_TYPE} in (head,worker)"}, read_pod),
-        Source("services", {} if all_services else {"labelSelector": f"{CLUSTER}={name},{NODE_TYPE}=head"}),
+        Source("services", {"labelSelector": f"{CLUSTER}={name},{NODE_TYPE}=head"}),
     ]
     if kueue.queue_of(cr):
         sources.append(Source("workloads", {"labelSelector": f"{kueue.DOMAIN}job-uid={uid}"}))
@@ -46,10 +46,10 @@ def read_custom(api: Client, plural: str, name: str) -> Json | None:
         raise NotServedError(error.status, INSTALL_HINT.format(error=error)) from None
 
 
-def observe(api: Client, name: str, *, events: bool = False, all_services: bool = False) -> Snapshot | None:
+def observe(api: Client, name: str, *, events: bool = False) -> Snapshot | None:
     if (cr := read_cr(api, name)) is None:
         return None
-    sources = sources_of(cr, events=events, all_services=all_services)
+    sources = sources_of(cr, events=events)
     return observed_from(cr, {source.plural: list(source.items(api)) for source in sources})
 
 
@@ -59,5 +59,4 @@ def observed_from(cr: Live, found: Mapping[str, list[Any]]) -> Snapshot:
         return is_owned and dig(service, "metadata", "labels", NODE_TYPE) == "head"
 
     heads = [service for service in found["services"] if is_the_heads(service)]
-    others = [service for service in found["services"] if not is_the_heads(service)]
-    return Snapshot(cr, found["pods"], heads, found.get("workloads", ()), found.get("events", ()), others)
+    return Snapshot(cr, found["pods"], heads, found.get("workloads", ()), found.get("events", ()))

@@ -6,7 +6,7 @@ from pulumi_kuberay.manifest.raycluster import group_specs_of, worker_specs_of
 from pulumi_kuberay.manifest.revision import REVISION
 from pulumi_kuberay.objects import annotations_of
 from pulumi_kuberay.observed.checkpoint import CHECKPOINT, Checkpoint, surge_of
-from tests.support.model.engine import LONGEST_LAG_SECONDS
+from tests.support.model.run import LONGEST_LAG_SECONDS
 from tests.support.model.world import HANGING_IMAGE, MISSING_IMAGE, slices_of
 
 

@@ -97,6 +97,8 @@ class Cluster:
         self.has_operator, self.is_ray_readable, self._operator_was_late = True, True, False
         self.on_stop = lambda pods: None
         """Hears of the pods that an update stops, or leaves to the operator to stop, at that moment."""
+        self.between_calls = lambda: None
+        """Runs before and after each call of ours that changes something."""
         self.log = []
 
     def say(self, *words):
@@ -182,6 +184,13 @@ class Cluster:
         spec = dict.fromkeys(self.cr["spec"] if self.cr else ()) | desired["spec"]
         spec["headGroupSpec"] = _replacing(dig(self.cr, "spec", "headGroupSpec"), spec["headGroupSpec"])
         self.write({**desired, "metadata": desired["metadata"] | {"annotations": annotations}, "spec": spec})
+        return self.cr
+
+    def find(self, _id):
+        return self.cr
+
+    def api(self, _namespace):
+        return Api(self)
 
     def stop(self, pods, by):
         """Delete pods on account of an update."""
@@ -322,14 +331,26 @@ def _replacing(old, new):
 
 
 class Api:
-    """Stands in for `Client`. `between_calls` runs before and after each call that changes something."""
+    """Stands in for `Client`."""
 
-    def __init__(self, cluster, between_calls):
-        self.cluster, self._between_calls = cluster, between_calls
+    server, namespace = "model", "ml"
+
+    def __init__(self, cluster):
+        self.cluster = cluster
+
+    def within(self, _namespace):
+        return self
+
+    def exists(self, plural, name):
+        return True
+
+    def try_create(self, plural, resource):
+        return resource
 
     def get(self, plural, name):
-        assert plural == "rayclusters"
-        self._between_calls()
+        if plural != "rayclusters":
+            return None
+        self.cluster.between_calls()
         return self.cluster.cr
 
     def pages(self, plural, selectors):
@@ -338,13 +359,13 @@ class Api:
 
     def patch(self, plural, name, patch):
         assert plural == "rayclusters"
-        self._between_calls()
+        self.cluster.between_calls()
         version = self.cluster.cr["metadata"]["resourceVersion"]
         if patch["metadata"].get("resourceVersion", version) != version:
             raise ApiError(409, "the object has been modified")
         self.cluster.write(patch)
         patched = self.cluster.cr
-        self._between_calls()
+        self.cluster.between_calls()
         return patched
 
     def try_apply(self, plural, resource, manager):
@@ -352,6 +373,6 @@ class Api:
 
     def delete(self, plural, name, uid):
         assert plural == "pods"
-        self._between_calls()
+        self.cluster.between_calls()
         self.cluster.stop([pod for pod in self.cluster.pods if pod.name == name], "the rollout")
-        self._between_calls()
+        self.cluster.between_calls()

@@ -115,11 +115,17 @@ def test_what_an_admission_check_injected_survives_an_edit(is_recorded_by_key):
 
 def test_a_transform_may_label_pods_and_may_not_change_them():
     assert (
-        rewritten(DECLARED, changed(lambda g: g.template["metadata"].update(labels={"a": "b"}))["spec"])
+        rewritten(
+            DECLARED,
+            changed(lambda g: g.template["metadata"].update(labels={"a": "b"}))["spec"],
+            "RayCluster",
+        )
         is None
     )
-    assert "changes g (image: " in rewritten(DECLARED, changed(new_image)["spec"])
-    assert "counts" in rewritten(DECLARED, changed(lambda g: g.spec.update(maxReplicas=9))["spec"])
+    assert "changes g (image: " in rewritten(DECLARED, changed(new_image)["spec"], "RayCluster")
+    assert "counts" in rewritten(
+        DECLARED, changed(lambda g: g.spec.update(maxReplicas=9))["spec"], "RayCluster"
+    )
 
 
 def test_what_a_webhook_changed_is_no_reason_for_kueue_to_admit_again():

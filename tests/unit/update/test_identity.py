@@ -1,83 +1,293 @@
-"""Whose object it is. tests/e2e/test_ownership.py holds the real engine to the main cases."""
+"""Whose object it is, and what Pulumi would delete. tests/e2e/test_ownership.py has the real engine."""
+
+import copy
+import itertools
+import re
+from types import SimpleNamespace
 
 import pytest
 
 from pulumi_kuberay import KubeRayError
-from pulumi_kuberay.plan.ownership import OWNER, Claim, Record, check_adoption, is_ours, predecessors
+from pulumi_kuberay.k8s.errors import ForbiddenError
+from pulumi_kuberay.kinds.cluster.kind import ClusterKind
+from pulumi_kuberay.kinds.registry import JOB
+from pulumi_kuberay.manifest import render
+from pulumi_kuberay.objects import namespaced_name
+from pulumi_kuberay.observed.snapshot import Snapshot
+from pulumi_kuberay.observed.work import Work
+from pulumi_kuberay.update import identity, phases
+from pulumi_kuberay.update.connection import ProviderIdentity
+from pulumi_kuberay.update.guard import Guard
+from pulumi_kuberay.update.state import OWNER, OWNER_ID
+from tests.support.configs import one
+from tests.support.engine import Engine, Stack
+from tests.support.workloads import job
 
-ME, OLD, THEIRS = (f"urn:pulumi:{each}" for each in ("s::p::t::new", "s::p::t::old", "other::p::t::new"))
-
-
-def live(owner, uid="1", **metadata):
-    annotations = {OWNER: owner} if owner else {}
-    return {"metadata": {"name": "c", "namespace": "ml", "uid": uid, "annotations": annotations, **metadata}}
-
-
-def claim(*records, adopt=False, former=None, **keys):
-    return Claim("RayCluster", ME, adopt, former, **{"records": records} | keys)
-
-
-def refusal(claimed, found, elsewhere=False):
-    assert not is_ours(claimed, found)
-    try:
-        return check_adoption(claimed, found, is_in_another_stack=elsewhere)
-    except KubeRayError as error:
-        return str(error)
+NONE, ALL = {"update": {"allow": "none"}}, {"update": {"allow": "all"}}
 
 
-def test_an_object_is_ours_under_any_urn_that_we_had():
-    assert is_ours(claim(former={ME}), live(ME))
-    assert is_ours(claim(Record(OLD, live(OLD), is_declared=False), former={ME, OLD}), live(OLD))
+class Server:
+    """Every object runs just what it declares."""
+
+    uids = itertools.count()
+
+    def __init__(self, name="east"):
+        self.name, self.objects, self.secrets = name, {}, []
+
+    def find(self, id_):
+        return self.objects.get(id_)
+
+    def apply(self, new):
+        old = self.find(namespaced_name(new)) or {
+            "metadata": {"uid": f"uid-{next(self.uids)}", "generation": 1}
+        }
+        self.objects[namespaced_name(new)] = copy.deepcopy(
+            new | {"metadata": old["metadata"] | new["metadata"]}
+        )
+        return self.find(namespaced_name(new))
+
+    def delete(self, id_):
+        self.objects.pop(id_, None)
+
+    def api(self, namespace):
+        def pages(plural, _selectors):
+            if plural == "secrets" and self.secrets is None:
+                raise ForbiddenError("", "", "list", plural)
+            yield {"items": self.secrets if plural == "secrets" else list(self.objects.values())}
+
+        return SimpleNamespace(
+            server=self.name,
+            namespace=namespace,
+            within=self.api,
+            pages=pages,
+            get=lambda plural, name: self.find(f"{namespace}/{name}") if plural.startswith("ray") else None,
+            **dict.fromkeys(("try_create", "try_apply", "exists"), lambda *_: True),
+        )
+
+    def made_by_hand(self, name, **metadata):
+        cr = render(one(), name).cr
+        return self.apply(cr | {"metadata": {"name": name, "namespace": "ml", **metadata}})
 
 
-def test_a_new_component_owns_nothing_even_under_its_own_urn():
-    assert "adopt: true" in refusal(claim(), live(ME))
+class Kind(ClusterKind):
+    def snapshot(self, api, name, declared=None):
+        cr = api.get("rayclusters", name)
+        return Snapshot.assumed(cr) if cr else None
+
+    def prepare(self, context):
+        pass
+
+    def converge(self, context, live):
+        return None, ""
 
 
-@pytest.mark.parametrize("adopt", [False, True])
-def test_what_another_resource_of_the_stack_holds_is_never_adopted(adopt):
-    renamed = refusal(claim(Record(OLD, live(THEIRS), is_declared=False), adopt=adopt), live(THEIRS))
-    assert f'aliases=["{OLD}"]' in renamed
-    assert "declares the RayCluster ml/c too" in refusal(
-        claim(Record(OLD, live(OLD)), adopt=adopt), live(OLD)
-    )
+class Killed(Engine):
+    """The provider writes, and the CLI ends before it records that."""
+
+    def write(self, write, review, hook):
+        self.stack.server.apply(write.inputs | {"metadata": {"namespace": "ml"} | write.inputs["metadata"]})
+        raise KubeRayError("killed")
 
 
-@pytest.mark.parametrize("records", [[], [Record(OLD, live(OLD), is_declared=False)]])
-def test_a_job_is_not_told_to_adopt(records):
-    said = refusal(Claim("RayJob", ME, False, None, records), live(OLD))
-    assert said.endswith("delete the RayJob, so that the job runs anew")
+@pytest.fixture(autouse=True)
+def _quick(monkeypatch):
+    monkeypatch.setattr(identity, "_SECONDS_FOR_LATE_COMPONENTS", 0)
+    monkeypatch.setattr(phases, "require_operator", lambda *_: None)
+    monkeypatch.setattr(Guard, "work_on", lambda *_: Work())
 
 
-def test_adoption_from_another_stack_waits_until_that_has_let_go():
-    assert f"--target-dependents '{THEIRS}'" in refusal(claim(adopt=True), live(THEIRS), elsewhere=True)
-    assert refusal(claim(adopt=True), live(THEIRS)) is None
+@pytest.fixture
+def stack():
+    return Stack(Server())
 
 
-def test_what_another_stack_took_is_not_taken_back():
-    assert "has taken it over" in refusal(claim(Record(ME, live(ME)), adopt=True, former={ME}), live(THEIRS))
+def up(stack, name="blue", keys=None, resource="c", **options):
+    return stack.up(Kind(), render(one() | {"name": name} | (keys or {}), resource), resource, **options)
 
 
-def test_without_the_state_only_an_object_with_no_owner_is_adopted():
-    assert "cannot be read" in refusal(claim(adopt=True, records=None), live(OLD))
-    assert refusal(claim(adopt=True, records=None), live(None)) is None
+def refusal(stack, *arguments, **options):
+    before = copy.deepcopy(stack.server.objects)
+    with pytest.raises(KubeRayError) as caught:
+        up(stack, *arguments, **options)
+    assert stack.server.objects == before
+    return str(caught.value)
 
 
-@pytest.mark.parametrize(
-    "doubtful", [claim(doubt="Set kubernetes:kubeconfig"), claim(Record(ME, live(ME, uid="2")), former={ME})]
-)
-def test_adopt_is_not_advised_for_what_may_be_the_wrong_cluster(doubtful):
-    message = refusal(doubtful, live(None))
-    assert "did not make it" in message
-    assert "adopt" not in message
+def former_owner(message):
+    return {"adopt_from": re.search(r"adopt_from: (\S+)", message)[1]}
 
 
-def test_what_a_controller_runs_is_not_adopted():
-    owners = [{"kind": "RayJob", "name": "etl", "controller": True}]
-    assert "run by the RayJob etl" in refusal(claim(adopt=True), live(None, ownerReferences=owners))
+def names(stack):
+    return sorted(each["metadata"]["name"] for each in stack.server.objects.values())
 
 
-def test_only_a_component_with_no_object_may_be_a_rename():
-    going, staying = Record(OLD, live(OLD), is_declared=False), Record(THEIRS, live(THEIRS, "2"))
-    assert predecessors(claim(going, staying)) == [going]
-    assert predecessors(claim(going, Record(ME, live(ME, "3")))) == []
+def test_a_second_update_has_nothing_to_do(stack):
+    up(stack)
+    assert up(stack).plan is None
+
+
+def test_a_new_name_is_guarded_as_a_replacement(stack):
+    up(stack)
+    assert "update.allow" in refusal(stack, "green")
+    assert up(stack, "green", ALL).plan.cluster == "replace"
+    assert names(stack) == ["green"]
+
+
+def test_a_retained_cluster_runs_on_and_can_be_taken_back(stack):
+    up(stack, retain=True)
+    up(stack, "green", NONE, retain=True)
+    up(stack, "blue", NONE, retain=True)
+    assert names(stack) == ["blue", "green"]
+
+
+@pytest.mark.parametrize("keys", [NONE, ALL])
+def test_a_revert_after_retain_on_delete_was_dropped_deletes_nothing(stack, keys):
+    up(stack, retain=True)
+    up(stack, "green", retain=True)
+    up(stack, "green")
+    assert "still has ml/green" in refusal(stack, "blue", keys)
+
+
+def test_retain_on_delete_counts_only_once_an_update_has_recorded_it(stack):
+    up(stack)
+    assert "update.allow" in refusal(stack, "green", retain=True)
+    up(stack, retain=True)
+    up(stack, "green", NONE)
+    assert names(stack) == ["blue", "green"]
+
+
+def test_a_component_does_not_adopt_while_it_has_another_object(stack):
+    up(stack)
+    stack.server.made_by_hand("green")
+    assert "pulumi destroy --target" in refusal(stack, "green", ALL | {"adopt": True})
+    assert up(stack, "blue", NONE).plan is None
+
+
+def test_the_same_stack_in_another_backend_owns_nothing_until_it_names_the_owner(stack):
+    up(stack)
+    twin = Stack(stack.server)
+    assert "did not make it" in refusal(twin)
+    up(twin, "blue", former_owner(refusal(twin, "blue", {"adopt": True})))
+    assert "has taken it over" in refusal(stack, "blue", {"adopt": True})
+
+
+def test_adoption_from_a_stack_that_can_be_read_waits_until_that_has_let_go(stack):
+    up(stack)
+    heir = Stack(stack.server, "heir", others={"project/prod": stack})
+    for keys in ({"adopt": True}, former_owner(refusal(Stack(stack.server), "blue", {"adopt": True}))):
+        assert "still in the state of the stack project/prod" in refusal(heir, "blue", keys)
+    stack.state.clear()
+    up(heir, "blue", NONE | {"adopt": True})
+
+
+def test_what_a_plain_resource_of_some_stack_has_made_needs_that_stacks_name(stack):
+    stack.server.made_by_hand("blue", managedFields=[{"manager": "pulumi-kubernetes-1a2b"}])
+    assert "adopt_from: PROJECT/STACK" in refusal(stack, "blue", {"adopt": True})
+    up(stack, "blue", {"adopt_from": "infra/prod"})
+
+
+def test_what_a_plain_resource_of_this_stack_has_is_not_adopted(stack):
+    urn = "urn:pulumi:prod::project::kubernetes:yaml/v2:ConfigGroup$kubernetes:ray.io/v1:RayCluster::all:blue"
+    stack.state[urn] = stack.server.made_by_hand("blue") | {"__inputs": {"spec": {"a": 1}}}
+    assert f"pulumi state delete '{urn}'" in refusal(stack, "blue", {"adopt": True})
+
+
+def test_what_a_helm_release_can_uninstall_is_not_adopted(stack):
+    release = {"meta.helm.sh/release-name": "train", "meta.helm.sh/release-namespace": "ml"}
+    stack.server.made_by_hand("blue", annotations=release)
+    stack.server.secrets = [{"metadata": {"labels": {"status": "deployed"}}}]
+    assert "kubectl delete secret -n ml -l owner=helm,name=train" in refusal(stack, "blue", {"adopt": True})
+    stack.server.secrets = None
+    assert "adopt_from: helm/train" in refusal(stack, "blue", {"adopt": True})
+    stack.server.secrets = []
+    up(stack, "blue", {"adopt": True})
+
+
+def test_what_a_controller_runs_is_not_adopted(stack):
+    stack.server.made_by_hand("blue", ownerReferences=[{"kind": "RayJob", "name": "etl", "controller": True}])
+    assert "run by the RayJob etl" in refusal(stack, "blue", {"adopt": True})
+
+
+def test_a_job_is_not_told_to_adopt(stack, monkeypatch):
+    stack.server.apply(job().cr)
+    monkeypatch.setattr(type(JOB), "read", lambda _, api, cr: JOB.assumed(cr))
+    with pytest.raises(KubeRayError, match="delete the RayJob, so that it is made anew"):
+        stack.up(JOB, job())
+
+
+def test_what_a_killed_run_has_made_is_ours(stack):
+    with pytest.raises(KubeRayError, match="killed"):
+        up(stack, engine=Killed)
+    uid = stack.server.find("ml/blue")["metadata"]["uid"]
+    up(stack, "blue", NONE)
+    assert stack.server.find("ml/blue")["metadata"]["uid"] == uid
+
+
+def test_a_new_resource_name_needs_an_alias(stack):
+    up(stack)
+    assert "aliases=[" in refusal(copy.deepcopy(stack), "blue", ALL | {"adopt": True}, "renamed")
+    up(stack, "blue", NONE, "renamed", alias="c")
+    assert up(stack, "blue", NONE, "renamed").plan is None
+
+
+def test_a_cluster_that_leaves_as_another_joins_is_guarded_until_the_new_one_is_green(stack, monkeypatch):
+    def fail(*_):
+        raise KubeRayError("no progress")
+
+    up(stack)
+    assert "update.allow" in refusal(stack, "green", None, "renamed")
+    with monkeypatch.context() as patch:
+        patch.setattr(Kind, "converge", fail)
+        with pytest.raises(KubeRayError, match="no progress"):
+            up(stack, "green", ALL, "renamed")
+    assert "update.allow" in refusal(stack, "green", None, "renamed")
+    changes = up(stack, "green", ALL, "renamed").plan.changes
+    assert ([each.action for each in changes], names(stack)) == (["remove", "remove"], ["green"])
+
+
+def test_another_server_under_the_same_provider_is_refused(stack):
+    up(stack)
+    stack.server = Server("west")
+    assert "has none" in refusal(stack, "blue", ALL)
+    assert "has none" in refusal(stack, "green", ALL)
+
+
+def test_a_replaced_provider_that_reaches_the_same_object_stops_no_pod(stack):
+    up(stack, provider=ProviderIdentity(identifier="a"))
+    uid = stack.server.find("ml/blue")["metadata"]["uid"]
+    assert up(stack, "blue", NONE, provider=ProviderIdentity(identifier="b")).plan.changes == []
+    assert stack.server.find("ml/blue")["metadata"]["uid"] == uid
+
+
+def as_released(stack):
+    """Earlier releases stored no id."""
+    for outputs in (*stack.state.values(), *stack.server.objects.values()):
+        outputs.get("metadata", {}).get("annotations", {}).pop(OWNER_ID, None)
+        for key in ("owner_id", "server_digest", "retained"):
+            outputs.get("input", {}).pop(key, None)
+
+
+def test_a_released_cluster_gains_its_id_with_the_next_write_and_not_before(stack):
+    up(stack)
+    as_released(stack)
+    assert up(stack).plan is None
+    assert "did not make it" in refusal(Stack(stack.server))
+    up(stack, "blue", NONE | {"labels": {"a": "b"}})
+    assert {OWNER, OWNER_ID} <= stack.server.find("ml/blue")["metadata"]["annotations"].keys()
+
+
+def test_a_delete_that_a_release_left_pending_is_guarded(stack):
+    up(stack)
+    as_released(stack)
+    (urn,) = (urn for urn in stack.state if "ray.io" in urn)
+    stack.state[urn] = stack.server.made_by_hand("green")
+    assert "update.allow" in refusal(stack, "green", {"adopt": True})
+
+
+def test_state_that_cannot_be_read_is_a_refusal(stack, monkeypatch):
+    def fail(_):
+        raise KubeRayError("the state cannot be read")
+
+    up(stack)
+    monkeypatch.setattr("pulumi_kuberay.update.request.Program.state", property(fail))
+    assert "cannot be read" in refusal(stack)

@@ -1,4 +1,4 @@
-"""Random edits through the real `Updater` and `Reconciler`, on a simulated cluster where much goes wrong.
+"""Random edits through the real flow, on a simulated cluster where much goes wrong.
 
 `MODEL_EDITS` sets their number. A failure names its seed and prints what happened; `MODEL_SEED` starts there.
 """
@@ -8,18 +8,20 @@ import os
 import random
 from collections import Counter
 
-from pulumi_kuberay.kinds.cluster import kind as updater
 from pulumi_kuberay.kinds.cluster.decide import decide
+from pulumi_kuberay.kinds.registry import CLUSTER
 from pulumi_kuberay.manifest import render
 from pulumi_kuberay.manifest.raycluster import group_specs_of
 from pulumi_kuberay.manifest.revision import REVISION
 from pulumi_kuberay.plan import Policy
 from pulumi_kuberay.ray import work as ray
+from pulumi_kuberay.update import flow, preflight
 from pulumi_kuberay.update import writes as writing
 from tests.support import edits
-from tests.support.model.engine import Hazards, Run
+from tests.support.engine import Stack
 from tests.support.model.invariants import Judge
-from tests.support.model.world import HANGING_IMAGE, MISSING_IMAGE, Api, Cluster, slices_of
+from tests.support.model.run import Hazards, Run
+from tests.support.model.world import HANGING_IMAGE, MISSING_IMAGE, Cluster, slices_of
 
 EDITS, FIRST_SEED = int(os.environ.get("MODEL_EDITS", 300)), int(os.environ.get("MODEL_SEED", 0))
 EDITS_A_CLUSTER = 10
@@ -73,9 +75,10 @@ def edited(config, rng):
 class History:
     """One cluster, and the edits that it goes through."""
 
-    def __init__(self, seed, tally):
+    def __init__(self, seed, tally, monkeypatch):
         self.rng, self.tally = random.Random(seed), tally
         self.cluster, self.counts = Cluster(self.rng), {}
+        self.stack, self.monkeypatch = Stack(self.cluster), monkeypatch
         self.configs, self.is_at_rest = [first_config(self.rng)], False
 
     def up(self, config, rendered, hazards, environ=None):
@@ -83,7 +86,7 @@ class History:
         groups = (f"\n    {group}" for group in config["worker_groups"])
         cluster.say("UP", hazards, environ, config["update"], config["head"], *groups)
         judge = Judge(cluster, self.counts, config, rendered, hazards, is_guarded=not environ)
-        run = Run(cluster, rendered, hazards, environ or {}, judge)
+        run = Run(self.stack, rendered, hazards, environ or {}, judge)
         for _ in range(3 if hazards.autoscaler or hazards.eviction or hazards.work else 0):
             run.pass_time()
         if hazards.has_terminating_pods:
@@ -92,7 +95,7 @@ class History:
         cluster.say("pods", *(f"{p.name}:{p.state}{'-going' * p.is_terminating}" for p in cluster.pods))
 
         cluster.on_stop = judge.on_stop
-        outcome = run.up()
+        outcome = run.up(self.monkeypatch)
         cluster.say(outcome, run.error)
         if outcome != "refused" and judge.decision and not hazards.is_operator_down:
             cluster.reconcile()  # The run also answers for what the operator makes of its last write.
@@ -141,17 +144,17 @@ class History:
             assert {pod.name for pod in was & now} == edits.survivors(old, config, sizes, triples), (
                 "survivors"
             )
-        observed = updater.look(Api(cluster, lambda: None), rendered.cr)
+        observed = CLUSTER.snapshot(cluster.api("ml"), "c", rendered.cr)
         again = decide(rendered.cr, None, observed, Policy.of(rendered.spec, {})).plan
         assert (again.cluster, again.changes) == ("same", []), "a second plan"
         return outcome
 
 
 def play(seed, tally, monkeypatch):
-    history = History(seed, tally)
-    monkeypatch.setattr(updater, "time", history.cluster)
+    history = History(seed, tally, monkeypatch)
     monkeypatch.setattr(ray, "read_work", lambda api, observed, **_: api.cluster.work())
-    monkeypatch.setattr(writing, "for_each", lambda items, act: [act(item) for item in items])
+    for module in (writing, preflight, flow):
+        monkeypatch.setattr(module, "for_each", lambda items, act: [act(item) for item in items])
     try:
         history.up(history.configs[0], render(history.configs[0], "c"), Hazards())
         for _ in range(EDITS_A_CLUSTER):

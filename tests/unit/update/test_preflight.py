@@ -9,7 +9,7 @@ from pulumi_kuberay.manifest.raycluster import worker_specs_of
 from pulumi_kuberay.observed.snapshot import Snapshot
 from pulumi_kuberay.plan import Policy
 from pulumi_kuberay.plan.preflight import references
-from pulumi_kuberay.update.preflight import preflight
+from pulumi_kuberay.update.preflight import Trial, preflight
 from tests.support.configs import one
 
 
@@ -32,7 +32,9 @@ class Server:
 def findings(server, **keys):
     old, new = render(one(), "c"), render(one(**{"image": "new"} | keys), "c")
     decision = decide(new.cr, None, Snapshot.assumed(old.cr), Policy.of(new.spec, {}))
-    return preflight(server, new.cr, decision, writes=True)
+    return preflight(
+        Trial(server, "rayclusters", new.cr, decision.plan, new.cr, decision.desired, old.cr, old.cr)
+    )
 
 
 def denied(detail, status=403):
@@ -108,5 +110,6 @@ def test_a_namespace_that_is_yet_to_be_made_has_no_service_account():
             raise ApiError(404, "not found", "NotFound", 'namespaces "new" not found')
 
     new = render(one(service_account="ray"), "c")
-    found = preflight(Empty(), new.cr, decide(new.cr, None, None, Policy.of(new.spec, {})), writes=True)
+    plan = decide(new.cr, None, None, Policy.of(new.spec, {})).plan
+    found = preflight(Trial(Empty(), "rayclusters", new.cr, plan, new.cr, new.cr))
     assert list(map(str, found.problems)) == ["g: the ServiceAccount ray does not exist"]

@@ -16,21 +16,18 @@ from ...observed.checkpoint import Checkpoint, surge_of
 from ...observed.groups import pods_of, survey
 from ...observed.snapshot import Snapshot
 from ...plan import drift
-from ...plan.ownership import owner_of
 from ...rollout.diagnosis import progress
 from ...rollout.progress import ProgressDeadline
 from ...rollout.rolling import REDIS_FINALIZER, next_step
 from ...rollout.step import Step
 from ...rollout.surge import abandon_surge, resized
-from ...update.guard import Guard
+from ...update.guard import SECONDS_BETWEEN_READS_OF_RAY, Guard
+from ...update.kind import Report
 from ...update.snapshots import observe, read_cr
+from ...update.state import Owner
 from ...update.watch import ClusterWatch
 from ...update.writes import annotate, delete_pods, edit_cr, note_checkpoint, stamp_pods
 
-Report = Callable[[str], None]
-"""Shows a line of progress. It is called every second or so, and raises to end the work."""
-
-SECONDS_BETWEEN_READS_OF_RAY = 2
 # A pause of this many times the last tick's CPU time keeps a large cluster's events from eating a core.
 _REST_FACTOR = 15
 _LONGEST_REST = 0.4
@@ -120,7 +117,7 @@ class Reconciler:
         if self._progress.brakes != brakes:
             step = next_step(observed, self._policy, self._checkpoint, self._progress.brakes)
         if step.stops or step.resizes:
-            observed = self._guard.with_work(observed)
+            observed = observed.with_work(self._guard.work_on)
             step = next_step(observed, self._policy, self._checkpoint, self._progress.brakes)
         try:
             if failure := self._progress.failure(observed, step, now):
@@ -181,7 +178,7 @@ class Reconciler:
                 if (found := observe(self._api, self._name)) is None or not surge_of(found.cr):
                     return True
                 self._verified(found.cr, self._cr)
-                if self._lower_counts(self._guard.with_work(found)):
+                if self._lower_counts(found.with_work(self._guard.work_on)):
                     return True
         return False
 
@@ -217,7 +214,7 @@ class Reconciler:
             g.name for g in worker_specs_of(self._declared)
         }
         is_foreign = not names <= {*Checkpoint.of(live).emptied, *self._checkpoint.emptied}
-        if owner_of(live) != owner_of(known) or is_foreign or not _has_revisions(live, self._declared):
+        if Owner.of(live) != Owner.of(known) or is_foreign or not _has_revisions(live, self._declared):
             raise KubeRayError(
                 f"someone else changed the RayCluster {self._name} meanwhile; run `pulumi up` again"
             )

@@ -1,6 +1,6 @@
 """One update of one RayCluster, from top to bottom."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from ...manifest.raycluster import head_of
@@ -13,7 +13,7 @@ from ...observed.groups import Survey, awaiting, pods_of, survey
 from ...observed.pods import Pod
 from ...observed.snapshot import Snapshot, is_suspended
 from ...plan import autoscaler, drift, guard, kueue
-from ...plan.changes import Plan
+from ...plan.decision import Decision
 from ...plan.desired import desired_state, mark_excess_for_deletion
 from ...plan.managed_fields import hand_over
 from ...plan.policy import Policy
@@ -24,19 +24,11 @@ _IMMUTABLE = (("managedBy",), ("gcsFaultToleranceOptions", "backend"))
 
 
 @dataclass(frozen=True)
-class Decision:
-    plan: Plan
-    desired: Desired
-    """The object to write."""
+class ClusterDecision(Decision):
     observed: Snapshot | None = None
     """What the decision rests on."""
-    refusals: Sequence[str] = ()
-    stops: Sequence[Pod] = ()
-    """The running pods that the update stops, and that the guard is asked about."""
     write_stops: Sequence[Pod] = ()
-    """Those that stop as soon as the object is written. The rollout stops the others."""
-    waiting: Mapping[str, str] = field(default_factory=dict)
-    """By group, the work that has to end before the write."""
+    """The pods that stop as soon as the object is written. The rollout stops the others."""
     # What has to be done before the write, in this order:
     checkpoint: Checkpoint = field(default_factory=Checkpoint)
     stamps: Sequence[Pod] = ()
@@ -49,10 +41,10 @@ def decide(
     observed: Snapshot | None,
     policy: Policy,
     replaced: FullRestart | None = None,
-) -> Decision:
+) -> ClusterDecision:
     """With `replaced`, the observed cluster makes way for a new one."""
     if observed is None:
-        return Decision(creation(declared), kueue.keep_injected(desired_state(declared, None), None))
+        return ClusterDecision(creation(declared), _anew(declared))
 
     # What is there, and what is to be there.
     live, in_sync = observed.cr, not replaced and drift.is_in_sync(declared, observed)
@@ -77,10 +69,22 @@ def decide(
     refusals = [*(() if replaced else _impossible(observed, declared, policy)), *filter(None, [refused])]
     emptied = [] if by_write else autoscaler.groups_to_empty(observed, desired)
     write_stops = stops if by_write else _at_once(stops, going, [group.name for group in emptied])
-    waiting = guard.waiting(write_stops, observed.work, policy)
+    decision = ClusterDecision(
+        plan,
+        refusal=". ".join(refusals) or None,
+        stops=stops,
+        waiting=guard.waiting(write_stops, observed.work, policy),
+        observed=observed,
+        write_stops=write_stops,
+    )
     if replaced:
-        new = kueue.keep_injected(desired_state(declared, None), None)
-        return Decision(plan, new, observed, refusals, stops, write_stops, waiting)
+        return replace(
+            decision,
+            desired=_anew(declared),
+            replaces=True,
+            is_certain=replaced.certain,
+            stops_everything=bool(stops),
+        )
 
     # What to note before the write, and what to write.
     workload = kueue.workload_to_deactivate(written, desired)
@@ -92,9 +96,19 @@ def decide(
     mark_excess_for_deletion(state)
     desired = kueue.keep_injected(desired, None if workload else live)
     autoscaler.keep_empty(desired, emptied, live)
-    return Decision(
-        plan, desired, observed, refusals, stops, write_stops, waiting, checkpoint, stamps, workload
+    return replace(
+        decision,
+        desired=dict(desired),
+        is_written=in_sync,
+        stops_everything=bool(by_write and stops),
+        checkpoint=checkpoint,
+        stamps=stamps,
+        deactivate=workload,
     )
+
+
+def _anew(declared: Declared) -> Json:
+    return dict(kueue.keep_injected(desired_state(declared, None), None))
 
 
 def _restart_by_write(observed: Snapshot, before: Json, desired: Desired) -> FullRestart | None:

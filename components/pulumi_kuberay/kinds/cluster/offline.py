@@ -13,7 +13,7 @@ from ...objects import copied
 from ...observed.snapshot import Snapshot, is_suspended
 from ...plan.changes import Action, Change, Plan
 from ...plan.policy import Policy
-from ...plan.replacement import moved, replacement
+from ...plan.replacement import Replacement, moved
 from ...text import count
 from .decide import decide
 
@@ -23,10 +23,12 @@ def plan_between(old: Rendered, new: Rendered, environ: Mapping[str, str]) -> Pl
     replaced = moved(before, after)
     was, now = before["metadata"].get("namespace"), after["metadata"].get("namespace")
     if before["metadata"]["name"] == after["metadata"]["name"] and (was is None) != (now is None):
-        replaced = replacement(f"the provider's namespace may not be {was or now}", certain=False)
+        replaced = Replacement(f"the provider's namespace may not be {was or now}", certain=False)
 
     def plan_from(cr: Declared) -> Plan:
-        return decide(after, before, Snapshot.assumed(cr), policy, replaced).plan
+        return decide(
+            after, before, Snapshot.assumed(cr), policy, replaced.full_restart if replaced else None
+        ).plan
 
     plan = plan_from(before)
     elastic = [group for group in worker_specs_of(before) if group.replicas < group.maximum]

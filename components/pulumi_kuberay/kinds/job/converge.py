@@ -7,8 +7,9 @@ from ...faults import KubeRayError
 from ...k8s.client import Client
 from ...k8s.informer import Source
 from ...objects import Json, uid_of
-from ..workload.converge import Report, read_snapshot
+from ...update.kind import Report
 from ..workload.progress import WaitStatus
+from ..workload.reading import read_snapshot
 from ..workload.snapshot import WorkloadSnapshot
 from .progress import Until, job_wait_status
 from .render import DEFAULT_MODE

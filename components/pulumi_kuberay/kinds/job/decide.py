@@ -27,7 +27,7 @@ from ..workload.decide import (
 from ..workload.render import cluster_of, from_text
 from ..workload.snapshot import WorkloadSnapshot
 from .entrypoint import as_written
-from .render import KEYS, RERUN_TOKEN, RUN, selected_cluster
+from .render import DEFAULT_MODE, KEYS, RERUN_TOKEN, RUN, selected_cluster
 
 # The operator reads these while the job runs and after it. The others it reads as the job starts.
 _READ_LIVE = (
@@ -35,6 +35,7 @@ _READ_LIVE = (
     *("shutdownAfterJobFinishes", "ttlSecondsAfterFinished", "deletionStrategy"),
 )
 _WHAT_RUNS = ("entrypoint", "runtimeEnvYAML", "rayClusterSpec", "clusterSelector")
+_DEFAULTS = {"submissionMode": DEFAULT_MODE}
 _REPLACES = f"{PREFIX}replaces"
 _QUEUE_LABELS = (kueue.QUEUE_NAME, kueue.PRIORITY_CLASS)
 
@@ -140,9 +141,10 @@ def _in_place(
         plan = Plan(name, "same", [], headline=f"no change; {_state(observed)}")
         return WorkloadDecision(plan, write, is_written=True)
     skipped = (*_WHAT_RUNS, *(("suspend", "submitterPodTemplate") if kueue.queue_of(live) else ()))
-    notes = list(own_differences(live, write, previous, KEYS, skipped))
+    notes = list(own_differences(live, write, previous, KEYS, skipped, _DEFAULTS))
     notes += (
-        f"{each} (from the next run)" for each in own_differences(write, declared, write, KEYS, skipped)
+        f"{each} (from the next run)"
+        for each in own_differences(write, declared, write, KEYS, skipped, _DEFAULTS)
     )
 
     if _is_held(live) and not (_is_held(write) or observed.has_ended):
@@ -187,18 +189,6 @@ def stop_refusal(observed: WorkloadSnapshot, stops: list[Change], policy: Policy
             f"Wait for it to end, or set update.allow: all, or for one run {ALLOW_VARIABLE}=all"
         )
     return forbidden(stops, policy, is_outage=False)
-
-
-def unseen_refusal(recorded: Json, policy: Policy) -> str | None:
-    """For a RayJob that is to be deleted on a server that we do not read, as the state has it."""
-    job = WorkloadSnapshot(recorded)
-    if job.uid is None or job.has_ended or policy.allows(HEAD):
-        return None
-    return (
-        f"the job {namespaced_name(recorded)} may still be running under the former provider, "
-        "and update.allow forbids stopping it. "
-        f"If it has ended or may be stopped, set for one run {ALLOW_VARIABLE}=all"
-    )
 
 
 def _is_overdue(job: Json, observed: WorkloadSnapshot, now: datetime | None) -> bool:

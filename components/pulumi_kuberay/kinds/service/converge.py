@@ -13,9 +13,9 @@ from ...plan import guard
 from ...plan.policy import Policy
 from ...ray.dashboard import Dashboard
 from ...ray.head import Head
-from ..workload.converge import read_snapshot
 from ..workload.decide import forbidden, old_cluster
 from ..workload.progress import WaitStatus
+from ..workload.reading import read_snapshot
 from ..workload.snapshot import WorkloadSnapshot
 from .progress import PendingWrites, is_observed, pending_writes, reads_old_secret, service_wait_status
 from .render import serve_service_name
@@ -32,7 +32,7 @@ class ServiceRollout:
         self._observed_since: float | None = None
 
     def look(self, api: Client, cr: Json) -> tuple[WorkloadSnapshot, WaitStatus]:
-        observed = read_snapshot(api, cr, events=True)
+        observed = read_snapshot(api, cr, serve_service_name(cr), events=True)
         todo = pending_writes(observed)
         if self._has_cancelled:  # If KubeRay starts over, it has a reason of its own, such as a new CRD.
             todo = replace(todo, cancels_upgrade=False)

@@ -7,7 +7,7 @@ from pydantic import Field
 from ...spec.base import Model
 from ...spec.cluster import ClusterSpec
 from ...spec.options import WaitSetting
-from ...spec.values import Annotations, KubeObject, Labels
+from ...spec.values import Annotations, KubeObject, Labels, Text
 from ..workload.spec import Document, WorkloadSpec
 
 
@@ -33,6 +33,10 @@ class ServiceSpec(WorkloadSpec):
     service: ServeService | None = Field(default=None, description="The Service that takes the requests.")
     wait: WaitSetting = Field(default=True, description="`{timeout_seconds}`, or `false` to skip the wait.")
     adopt: bool = Field(default=False, description="Take over an existing RayService of this name.")
+    adopt_from: Text | None = Field(
+        default=None,
+        description="The same, from a former owner whose state cannot be read. A refusal names it.",
+    )
     raw_spec: KubeObject = Field(
         default={}, description="Escape hatch: merged last over the RayService's `spec`."
     )

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
 from ...accelerators import count_chips
 from ...manifest.raycluster import GroupSpec, group_specs_of
@@ -12,41 +13,25 @@ from ...objects import Json, Object, dig
 from ...observed.pods import Pod
 from ...observed.snapshot import Snapshot
 from ...plan import guard
-from ...plan.changes import Action, Change, Plan
+from ...plan.changes import Action, Change
+from ...plan.decision import Decision
 from ...plan.field_diff import config_reasons, differences, restart_reasons
 from ...plan.policy import Policy
 from ...spec import HEAD, ClusterSpec, Update
 from ...text import count
-from ..job.render import DEFAULT_MODE
-from ..job.spec import JobSpec
-from ..service.spec import ServiceSpec
 
 _ANY_WORKERS = ""
 """No group has this name, so only a keyword allows it."""
 
 
 @dataclass(frozen=True)
-class WorkloadDecision:
-    plan: Plan
-    desired: Json | None = None
-    """The object as it is to be. None for a job that has run, and whose RayJob has gone."""
-    refusal: str | None = None
-    is_written: bool = False
-    """The live object is that already."""
-    replaces: bool = False
-    """The live object has to go first."""
-    is_certain: bool = True
-    """False where that depends on a value that is unknown at preview."""
+class WorkloadDecision(Decision):
     keeps_cluster: bool = False
 
-    @property
-    def write(self) -> Json | None:
-        return None if self.is_written else self.desired
 
-
-def policy_of(spec: JobSpec | ServiceSpec, environ: Mapping[str, str]) -> Policy:
-    """The cluster's policy, with the workload's guard and wait."""
-    own = {"update": Update(allow=spec.update.allow), "wait": spec.wait}
+def policy_of(spec: Any, environ: Mapping[str, str]) -> Policy:
+    """The policy of a job's or a service's cluster, with the workload's own guard and wait."""
+    own = {"update": Update(**spec.update.model_dump(exclude_unset=True)), "wait": spec.wait}
     return Policy.of((spec.cluster or ClusterSpec.model_construct()).model_copy(update=own), environ)
 
 
@@ -93,13 +78,6 @@ def old_cluster(cluster: Snapshot, reason: str = "") -> list[Change]:
     ]
 
 
-def beside_the_old(creation: Plan, replacement: Plan, why: str) -> Plan:
-    """The plan of a replacement whose old object is another resource's, which Pulumi deletes last."""
-    stops = [replace(change, reasons=["last"]) for change in replacement.changes if change.stops]
-    notes = [why, "Pulumi deletes the old one only once the new one is green, so both may run until then."]
-    return replace(replacement, changes=[*creation.changes, *stops], notes=notes, headline=creation.headline)
-
-
 def cluster_differences(old: Object, new: Json) -> dict[str, list[str]]:
     """By group. The metadata is the workload's, and is compared as such."""
     old = {**old, "metadata": new["metadata"]}
@@ -120,12 +98,17 @@ def cluster_differences(old: Object, new: Json) -> dict[str, list[str]]:
 
 
 def own_differences(
-    live: Object, declared: Object, previous: Object | None, keys: Mapping[str, str], skipped: Iterable[str]
+    live: Object,
+    declared: Object,
+    previous: Object | None,
+    keys: Mapping[str, str],
+    skipped: Iterable[str],
+    defaults: Object | None = None,
 ) -> Iterator[str]:
     """The differences outside the cluster. `keys` gives the config's word for a field of the spec."""
 
     def view(cr: Object) -> Json:
-        spec = {"submissionMode": DEFAULT_MODE, **cr["spec"]}
+        spec = {**(defaults or {}), **cr["spec"]}
         fields = {key: value for key, value in spec.items() if key not in skipped and value}
         config = {keys.get(key, f"raw_spec.{key}"): value for key, value in fields.items()}
         for part in ("labels", "annotations"):

@@ -220,7 +220,7 @@ def _keys_that_cannot_work(kind: str, cluster: ClusterSpec) -> Iterator[Fault]:
         yield Fault("name", cluster.name, f"cannot work, since {_RANDOM_NAME}", one_level_up)
     if "wait" in given:
         yield Fault("wait", NO_VALUE, f"has no effect, since `up` waits for the {noun}", one_level_up)
-    if cluster.adopt:
+    if cluster.adopt or cluster.adopt_from:
         fix = one_level_up if kind == "RayService" else "name an existing cluster in on_cluster"
         yield Fault("adopt", True, f"cannot work, since KubeRay makes a {noun}'s cluster itself", fix)
     if cluster.suspend:

@@ -1,7 +1,7 @@
 """What was read of a RayJob or a RayService at one moment."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import cast
 
 from ...manifest import kueue
@@ -9,6 +9,7 @@ from ...manifest.types import Declared, Live
 from ...objects import Json, dig, uid_of
 from ...observed.pods import Pod
 from ...observed.snapshot import Snapshot
+from ...observed.work import Work
 from .render import cluster_of
 
 
@@ -45,6 +46,9 @@ class WorkloadSnapshot:
     @property
     def pods(self) -> list[Pod]:
         return [pod for cluster in self.clusters.values() for pod in cluster.own_pods]
+
+    def with_work(self, read: Callable[[Snapshot], Work]) -> "WorkloadSnapshot":
+        return replace(self, clusters={name: each.with_work(read) for name, each in self.clusters.items()})
 
     @property
     def reports(self) -> Snapshot:

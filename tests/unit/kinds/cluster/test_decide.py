@@ -59,7 +59,7 @@ def test_a_scale_down_names_a_terminating_pod_so_that_the_operator_takes_no_othe
     update = Update(
         one(replicas=6), one({"update": {"allow": "none"}}, replicas=5), {"g-1-0": {"terminating": True}}
     )
-    assert (update.named, update.decision.refusals) == (["g-1-0"], [])
+    assert (update.named, update.decision.refusal) == (["g-1-0"], None)
 
 
 def test_slices_that_become_single_pods_are_named_so_that_the_operator_takes_no_other():
@@ -103,7 +103,7 @@ def test_until_the_operator_shows_life_only_one_slice_is_rebuilt():
 def test_the_name_of_a_removed_group_does_not_become_the_keyword():
     guard = {"update": {"allow": ["workers"]}}
     old, new = config({"name": "workers"}, {"name": "g"}, **guard), one(guard, cpu=3)
-    (refusal,) = Update(old, new).decision.refusals
+    refusal = Update(old, new).decision.refusal
     assert "forbids stopping the running pods of g." in refusal
 
 

@@ -7,14 +7,18 @@ from datetime import datetime
 import pytest
 
 from pulumi_kuberay import SpecError
-from pulumi_kuberay.component.job_run import remembered
-from pulumi_kuberay.kinds.job.decide import History, decide_job, run_of, unseen_refusal
+from pulumi_kuberay.kinds.job.decide import History, decide_job, run_of
 from pulumi_kuberay.kinds.job.entrypoint import for_pasting
+from pulumi_kuberay.kinds.job.kind import history_of
 from pulumi_kuberay.kinds.job.progress import job_wait_status
+from pulumi_kuberay.kinds.job.render import RUN
+from pulumi_kuberay.kinds.registry import JOB
 from pulumi_kuberay.kinds.workload.decide import policy_of
 from pulumi_kuberay.kinds.workload.progress import Deadline
 from pulumi_kuberay.observed.readiness import NotReady
 from pulumi_kuberay.plan import describe
+from pulumi_kuberay.plan.replacement import Replacement
+from pulumi_kuberay.update.kind import Past
 from tests.support.workloads import CLUSTER, GPU, job, job_at, with_gpu, with_pods
 
 TPU = {"kind": "tpu", "model": "v6e", "topology": "4x4"}
@@ -304,29 +308,36 @@ def test_a_secret_in_raw_text_is_pointed_out():
     ]
 
 
-def test_a_job_remembers_its_own_run_and_not_its_namesakes_on_another_cluster():
-    scope = "urn:pulumi:prod::ml::kuberay:index:RayJob"
-    records = {
-        f"{scope}$pulumi:index:Stash::{name}-started": {"input": {"job": "ml/etl", "run": name}}
-        for name in ("east", "west")
-    }
+@pytest.mark.parametrize(
+    ("recorded", "started", "green", "expected"),
+    [
+        (None, ("a", "1"), ("a", "1"), History("a", "a")),
+        (None, ("b", "2"), ("a", "1"), History("b", None)),
+        (None, ("a", "3"), ("a", "1"), History("a", None)),
+        (("b", "2"), ("a", "1"), ("a", "1"), History("b", None)),
+        (None, ("a", None), ("a", "1"), History("a", "a")),
+    ],
+    ids=["green", "a later run failed", "run again and not awaited", "killed after the create", "released"],
+)
+def test_only_the_last_run_counts_and_only_its_own_success(recorded, started, green, expected):
+    stashes = ({"job": "ml/etl", "run": run, "uid": uid} for run, uid in (started, green))
+    record = {"metadata": {"uid": recorded[1], "annotations": {RUN: recorded[0]}}} if recorded else {}
+    assert history_of(job().cr, Past(None, record, *stashes)) == expected
 
-    def run(name, others, job="ml/etl"):
-        urn, record = remembered(records, f"{scope}::{name}", "started", job, others)
-        return urn.removeprefix(f"{scope}::"), record.get("run")
 
-    assert run("west", {"east"}) == ("west", "west")
-    assert run("north", {"east", "west"}) == ("north", None)
-    assert run("renamed", {"east"}) == ("west", "west")
-    assert run("west", {"east"}, "ml/other") == ("west", None)
+def test_the_run_of_another_job_does_not_count():
+    other = {"job": "ml/other", "run": "a"}
+    assert history_of(job().cr, Past(None, {}, other, other)) == History()
 
 
 def test_a_job_on_a_server_that_is_left_may_still_be_running():
     def refusal(recorded, **keys):
-        return unseen_refusal(recorded, policy_of(job(**keys).spec, {}))
+        new = job(**keys)
+        why = Replacement("its provider changes")
+        return JOB.decide(new.cr, JOB.assumed(recorded), policy_of(new.spec, {}), Past(), why).refusal
 
     starting = job_at(job(), "Initializing").cr
-    assert "may still be running" in refusal(starting)
+    assert "forbids stopping the running job" in refusal(starting)
     assert refusal(starting, update={"allow": "all"}) is None
     assert refusal(job_at(job(), "Complete", "SUCCEEDED").cr) is None
     assert refusal(job().cr) is None  # It is only declared: the state holds no RayJob to delete.

@@ -13,7 +13,7 @@ from pulumi_kuberay.kinds.service.progress import (
     service_wait_status,
 )
 from pulumi_kuberay.kinds.service.render import serve_port
-from pulumi_kuberay.kinds.workload.decide import beside_the_old, policy_of
+from pulumi_kuberay.kinds.workload.decide import policy_of
 from pulumi_kuberay.kinds.workload.render import cluster_of
 from pulumi_kuberay.manifest.raycluster import group_specs_of
 from pulumi_kuberay.observed.readiness import NotReady
@@ -283,12 +283,3 @@ def test_a_secret_in_plain_text_is_pointed_out_at_any_depth():
         "args.llm_configs[0].runtime_env.env_vars.HF_TOKEN",
     ]
     assert "abcdef" not in str(warnings)
-
-
-def test_a_service_under_another_resource_starts_before_the_old_one_goes():
-    new, old = service(name="next"), serving(service().cr)
-    replacement = decide_service(new.cr, old, policy_of(new.spec, {}), replaced="Why.").plan
-    plan = beside_the_old(decide(new, None).plan, replacement, "Why.")
-    assert [change.action for change in plan.changes] == ["add", "add", "remove", "remove"]
-    assert "both may run" in describe(plan)
-    assert "first" not in describe(plan)

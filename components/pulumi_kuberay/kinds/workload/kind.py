@@ -1,0 +1,121 @@
+"""What the flow needs to know of both a RayJob and a RayService. Neither has a rollout to pace."""
+
+import time
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from ...faults import KubeRayError
+from ...k8s.client import Client
+from ...manifest.normalise import normalise
+from ...manifest.revision import REVISION
+from ...objects import UNKNOWN, Json, Object, annotations_of, dig, uid_of
+from ...plan import Policy, guard
+from ...plan.managed_fields import hand_over
+from ...plan.replacement import Replacement
+from ...plan.transforms import refusal_of_transform, rewritten
+from ...update.kind import Context, Kind, Past
+from ...update.snapshots import read_custom
+from ...update.writes import edit_custom
+from .decide import WorkloadDecision, policy_of
+from .progress import Deadline, WaitStatus
+from .render import CLUSTER_FIELDS, cluster_of
+from .snapshot import WorkloadSnapshot
+
+WorkloadContext = Context[WorkloadSnapshot, WorkloadDecision]
+Look = Callable[[Json], tuple[WorkloadSnapshot, WaitStatus]]
+"""One round of the wait, from the object as it is now."""
+
+_SECONDS_BETWEEN_READS = 1
+# A pause of this many times the last read's length keeps a large cluster from loading the API server.
+_REST_FACTOR = 5
+
+
+class WorkloadKind(Kind[WorkloadSnapshot, WorkloadDecision]):
+    @abstractmethod
+    def read(self, api: Client, cr: Json, *, events: bool = False) -> WorkloadSnapshot: ...
+
+    @abstractmethod
+    def _decide(
+        self,
+        declared: Json,
+        snapshot: WorkloadSnapshot | None,
+        policy: Policy,
+        past: Past,
+        replaced: str | None,
+    ) -> WorkloadDecision: ...
+
+    @abstractmethod
+    def _look(self, context: WorkloadContext) -> Look: ...
+
+    def policy(self, spec: Any, environ: Mapping[str, str]) -> Policy:
+        return policy_of(spec, environ)
+
+    def cluster_of(self, cr: Object) -> Json | None:
+        return cluster_of(cr)
+
+    def services_of(self, cr: Object) -> list[str]:
+        return [f"{cr['metadata']['name']}-head-svc"] if cluster_of(cr) else []
+
+    def rewritten(self, sent: Object, spec: Json) -> str | None:
+        field = CLUSTER_FIELDS[self.name]
+        if annotations_of(sent)[REVISION] == UNKNOWN:
+            return None
+        for key in sorted({*spec, *sent["spec"]} - {field}):
+            if normalise({key: spec.get(key)}) != normalise({key: sent["spec"].get(key)}):
+                return refusal_of_transform(f"spec.{key}", self.name)
+        cluster = cluster_of(sent)
+        return rewritten(cluster, dig(spec, field) or {}, self.name) if cluster else None
+
+    def snapshot(self, api: Client, name: str, declared: Json | None = None) -> WorkloadSnapshot | None:
+        cr = read_custom(api, self.plural, name)
+        return self.read(api, cr) if cr else None
+
+    def assumed(self, cr: Json) -> WorkloadSnapshot:
+        return WorkloadSnapshot.assumed(cr)
+
+    def decide(
+        self,
+        declared: Json,
+        snapshot: WorkloadSnapshot | None,
+        policy: Policy,
+        past: Past,
+        replaced: Replacement | None,
+    ) -> WorkloadDecision:
+        why = f"{replaced.note(self.name)}." if replaced else None
+        decision = self._decide(declared, snapshot, policy, past, why)
+        stopping = {change.group for change in decision.plan.changes if change.running}
+        stops = guard.at_stake(pod for pod in (snapshot.pods if snapshot else ()) if pod.group in stopping)
+        is_outage = decision.replaces or decision.stops_everything
+        return replace(decision, stops=stops, stops_everything=is_outage and bool(stops))
+
+    def prepare(self, context: WorkloadContext) -> None:
+        if context.snapshot and not context.decision.replaces:
+            edit_custom(context.api, self.plural, context.snapshot.cr, hand_over)
+
+    def converge(self, context: WorkloadContext, live: Json) -> tuple[WorkloadSnapshot, str]:
+        look, deadline = self._look(context), Deadline(context.guard.policy.timeout_seconds, time.monotonic())
+        while True:
+            started = time.monotonic()
+            snapshot, status = look(self._as_written(context, live))
+            context.report("; ".join([status.status, *status.details[:1]]))
+            if status.done:
+                return snapshot, status.status
+            if failure := deadline.failure(snapshot, status, time.monotonic()):
+                raise KubeRayError(failure)
+            time.sleep(min(max(_SECONDS_BETWEEN_READS, (time.monotonic() - started) * _REST_FACTOR), 10))
+
+    def _as_written(self, context: WorkloadContext, written: Json) -> Json:
+        """The very object that Pulumi wrote, in the revision that it wrote."""
+        api, name = context.api, written["metadata"]["name"]
+        cr = read_custom(api, self.plural, name)
+        if cr is None or uid_of(cr) != uid_of(written):
+            raise KubeRayError(
+                f"the {self.name} {api.namespace}/{name} was deleted meanwhile; run `pulumi up --refresh`"
+            )
+        if annotations_of(cr).get(REVISION) != annotations_of(context.declared)[REVISION]:
+            raise KubeRayError(
+                f"someone else changed the {self.name} {name} meanwhile; run `pulumi up` again"
+            )
+        return cr

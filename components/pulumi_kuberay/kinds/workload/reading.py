@@ -1,0 +1,41 @@
+"""Reads what belongs to a RayJob or a RayService."""
+
+from collections.abc import Iterator
+
+from ...k8s.client import Client
+from ...k8s.informer import Source
+from ...manifest import kueue
+from ...objects import Json, dig, uid_of
+from ...observed.snapshot import Snapshot
+from ...update.snapshots import observe
+from .snapshot import WorkloadSnapshot
+
+
+def read_snapshot(
+    api: Client, cr: Json, service: str | None = None, *, events: bool = False
+) -> WorkloadSnapshot:
+    """`service` names the Service in front of Serve."""
+    uid = uid_of(cr)
+    workloads = Source("workloads", {"labelSelector": f"{kueue.DOMAIN}job-uid={uid}"}, optional=True)
+    warnings = Source("events", {"fieldSelector": f"involvedObject.uid={uid},type=Warning"}, optional=True)
+    front = api.get("services", service) if service else None
+    return WorkloadSnapshot(
+        cr,
+        {cluster.cr["metadata"]["name"]: cluster for cluster in _clusters(api, cr, events)},
+        front if front and _is_owned(front, uid) else None,
+        list(workloads.items(api)) if kueue.queue_of(cr) else (),
+        list(warnings.items(api)) if events else (),
+    )
+
+
+def _clusters(api: Client, cr: Json, events: bool) -> Iterator[Snapshot]:
+    selector = (
+        f"ray.io/originated-from-crd={cr['kind']},ray.io/originated-from-cr-name={cr['metadata']['name']}"
+    )
+    for each in Source("rayclusters", {"labelSelector": selector}).items(api):
+        if _is_owned(each, uid_of(cr)) and (cluster := observe(api, each["metadata"]["name"], events=events)):
+            yield cluster
+
+
+def _is_owned(resource: Json, uid: str | None) -> bool:
+    return any(owner["uid"] == uid for owner in dig(resource, "metadata", "ownerReferences") or ())

@@ -1,0 +1,299 @@
+"""The phases after `observe`. Each takes the result of the one before, and raises to refuse the update."""
+
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ..faults import KubeRayError
+from ..k8s.client import Client
+from ..manifest.raycluster import worker_specs_of
+from ..objects import Json, namespaced_name, uid_of
+from ..plan import Plan, guard
+from ..plan.decision import Decision
+from ..rollout.diagnosis import waiting_for
+from .guard import SECONDS_BETWEEN_READS_OF_RAY, Guard
+from .identity import Identity, Predecessor, identify, prove
+from .kind import AnySnapshot, Context, Past
+from .observation import Observation, past_of
+from .operator import require_operator
+from .preflight import Trial, require_preflight
+from .snapshots import read_custom
+from .state import LastApplied, Owner
+
+_SECONDS_OF_OUTAGE_TO_OUTLAST = 120
+
+
+@dataclass(frozen=True)
+class Decided:
+    """The decision about one object."""
+
+    snapshot: AnySnapshot | None
+    decision: Decision
+    predecessor: Predecessor | None = None
+    """Set if the snapshot is of an object that Pulumi deletes."""
+
+
+@dataclass(frozen=True)
+class Approval:
+    seen: Observation
+    identity: Identity
+    past: Past
+    guard: Guard
+    own: Decided
+    leaving: tuple[Decided, ...] = ()
+
+    @property
+    def decision(self) -> Decision:
+        return self.own.decision
+
+    @property
+    def replaces(self) -> bool:
+        """Whether Pulumi deletes this component's object before it makes the new one."""
+        return self.identity.replaced is not None or self.decision.replaces
+
+    @property
+    def writes(self) -> bool:
+        seen = self.seen
+        if self.decision.desired is None or seen.connection.api is None:
+            return self.decision.write is not None and self.decision.plan.cluster != "same"
+        is_recorded = seen.snapshot is not None and seen.snapshot.uid == self.identity.records.uid
+        return not (self.decision.is_written and is_recorded and seen.is_marked(seen.owner))
+
+
+def approve(seen: Observation, before: LastApplied | None) -> Approval:
+    """Identity, the plan, the guard, the work and preflight. It writes nothing."""
+    request, api, console = seen.request, seen.connection.api, seen.request.console
+    if seen.connection.error and not request.is_preview:
+        raise seen.connection.error
+    if seen.connection.error:
+        console.warn(f"The plan assumes that the cluster runs as last declared: {seen.connection.error}")
+    identity = identify(seen, before)
+    approval = _decide_all(seen, identity, past_of(seen, identity.records, before))
+
+    plan = _plan_of(approval)
+    console.show(plan)
+    _refuse_if_need_be(approval)
+    if api:
+        require_preflight(trial_of(approval, api), console.info, console.warn)
+    console.save(plan)
+    if api and not request.is_preview:
+        api.retry_seconds = min(_SECONDS_OF_OUTAGE_TO_OUTLAST, approval.guard.policy.timeout_seconds)
+    return approval
+
+
+def decide_again(approval: Approval) -> Approval:
+    """A new snapshot, just before the write: a job may have started, and the autoscaler does not wait."""
+    seen, api = approval.seen, approval.seen.connection.api
+    if seen.request.is_preview or api is None:
+        return approval
+    cluster = seen.request.kind.cluster_of(seen.declared)
+    if cluster and approval.decision.stops_everything and not seen.connection.why_unproved:
+        require_operator(api, cluster, seen.request.console.progress())
+    approval = replace(approval, own=_when_idle(approval, approval.own))
+    _refuse_if_need_be(approval)
+    return approval
+
+
+def prepare(approval: Approval, recorded_uid: str | None) -> None:
+    """The engine has accepted the write, a saved plan and policies included, and makes it next.
+
+    `recorded_uid` is that of the object which the provider updates or has just imported. A create has none.
+    """
+    seen, api = approval.seen, approval.seen.connection.api
+    if api is None:
+        return
+    if recorded_uid:
+        prove(seen, approval.identity.records, recorded_uid, seen.live)
+    elif not approval.decision.replaces and (live := _read(seen, api)):
+        owner = Owner.of(live)
+        raise KubeRayError(
+            f"Pulumi is about to create the {seen.name}, which exists by now and belongs to "
+            f"{owner.urn if owner else 'no stack'}. If that is this resource under an older name, "
+            "keep its alias"
+        )
+    if not seen.request.is_preview and approval.writes and approval.identity.replaced is None:
+        seen.request.kind.prepare(_context(approval, api))
+
+
+def converge(approval: Approval, uid: str | None) -> AnySnapshot | None:
+    """Roll out, or wait. `uid` is that of the provider's object. Returns what runs in the end."""
+    seen, api, records = approval.seen, approval.seen.connection.api, approval.identity.records
+    if api is None or seen.request.is_preview:
+        if api and not approval.writes:
+            prove(seen, records, uid, seen.live)
+        return seen.snapshot
+    live = prove(seen, records, uid, _read(seen, api))
+    if (owner := Owner.of(live)) != seen.owner:
+        raise KubeRayError(
+            f"{owner and owner.urn} wrote the {seen.name} at the same time, "
+            "and either stack would delete it. "
+            f"To leave it there, run `pulumi state delete --target-dependents '{seen.request.urn}'`"
+        )
+    snapshot, status = seen.request.kind.converge(_context(approval, api), live)
+    # Pulumi deletes these next, and the rollout may have taken long.
+    leaving = tuple(_when_idle(approval, each) for each in approval.leaving)
+    if refusal := next(filter(None, (each.decision.refusal for each in leaving)), None):
+        raise KubeRayError(f"the {seen.name} is ready, but the one that it replaces runs on: {refusal}")
+    seen.request.console.status(status)
+    result: AnySnapshot | None = snapshot
+    return result
+
+
+def trial_of(approval: Approval, api: Client) -> Trial:
+    seen, kind, decision = approval.seen, approval.seen.request.kind, approval.decision
+    live = None if approval.replaces or approval.own.snapshot is None else approval.own.snapshot.cr
+    running = approval.own.snapshot and approval.own.snapshot.cr
+    return Trial(
+        api,
+        kind.plural,
+        seen.declared,
+        cluster=kind.cluster_of(seen.declared),
+        write=kind.trial_write(decision) if approval.writes else None,
+        live=live,
+        running=kind.cluster_of(running) if running and not approval.identity.replaced else None,
+        plan=decision.plan,
+        services=kind.services_of(seen.declared),
+        companions=seen.request.companions,
+        is_preview=seen.request.is_preview,
+        is_final=not seen.request.may_be_transformed(),
+        refuses=not approval.guard.policy.preflight_only_warns
+        and (decision.replaces or any(each.decision.stops for each in (approval.own, *approval.leaving))),
+        why_unproved=seen.connection.why_unproved,
+        more_checks=kind.checks,
+    )
+
+
+def _decide_all(seen: Observation, identity: Identity, past: Past) -> Approval:
+    request, api = seen.request, seen.connection.api
+    snapshot = seen.snapshot
+    if identity.replaced:
+        snapshot = _snapshot_of(seen, identity.replaced)
+    elif api is None and past.last_applied:
+        snapshot = request.kind.assumed(past.last_applied)
+    others = [(_snapshot_of(seen, each), each) for each in identity.leaving]
+    snapshots = [each for each in (snapshot, *(found for found, _ in others)) if each]
+    clusters = filter(None, (request.kind.cluster_of(each.cr) for each in snapshots))
+    groups = [
+        *(group.name for cluster in clusters for group in worker_specs_of(cluster)),
+        *(pod.group for each in snapshots for pod in each.pods),
+    ]
+    update_guard = Guard(request.kind.policy(request.spec, request.environ).knowing(groups), api)
+    return Approval(
+        seen,
+        identity,
+        past,
+        update_guard,
+        _decide(seen, past, update_guard, snapshot, identity.replaced),
+        tuple(_decide(seen, past, update_guard, *each) for each in others),
+    )
+
+
+def _decide(
+    seen: Observation, past: Past, guard: Guard, snapshot: AnySnapshot | None, old: Predecessor | None
+) -> Decided:
+    """Ray is dialled only if running pods stop. What it says can change which of them do."""
+    kind, why = seen.request.kind, old.why if old else None
+    decision = kind.decide(seen.declared, snapshot, guard.policy, past, why)
+    if snapshot and seen.connection.api and any(change.running for change in decision.plan.changes):
+        snapshot = snapshot.with_work(
+            guard.out_of_reach if old and not old.is_within_reach else guard.work_on
+        )
+        decision = kind.decide(seen.declared, snapshot, guard.policy, past, why)
+    return Decided(snapshot, decision, old)
+
+
+def _snapshot_of(seen: Observation, old: Predecessor) -> AnySnapshot | None:
+    """None if it has gone, or if Pulumi leaves it running."""
+    kind, api = seen.request.kind, seen.connection.api
+    if not old.object:
+        return None
+    if not (api and old.is_within_reach):
+        assumed: AnySnapshot = kind.assumed(old.object)
+        return assumed
+    place = old.object["metadata"]
+    found: AnySnapshot | None = kind.snapshot(api.within(place["namespace"]), place["name"])
+    if found:
+        prove(
+            seen, seen.records, uid_of(old.object), found.cr
+        )  # The provider deletes whatever has that name.
+    return found
+
+
+def _when_idle(approval: Approval, decided: Decided) -> Decided:
+    """Decide from a new snapshot. Under `when_busy: wait`, repeat that until what stops at once is idle."""
+    seen, api, policy = approval.seen, approval.seen.connection.api, approval.guard.policy
+    report, started = seen.request.console.progress(), time.monotonic()
+    while api and decided.snapshot:
+        if decided.predecessor:
+            snapshot = _snapshot_of(seen, decided.predecessor)
+        else:
+            snapshot = seen.request.kind.snapshot(api, seen.request.member.object_name, seen.request.cr)
+            if snapshot is None or snapshot.uid != decided.snapshot.uid:
+                raise KubeRayError(
+                    f"the {seen.name} was deleted during the update; run `pulumi up --refresh`"
+                )
+        decided = _decide(seen, approval.past, approval.guard, snapshot, decided.predecessor)
+        if decided.decision.refusal or not decided.decision.waiting:
+            break
+        for group, work in decided.decision.waiting.items():
+            if time.monotonic() - started >= policy.update_of(group).busy_timeout_seconds:
+                raise KubeRayError(guard.gave_up(group, work, policy))
+        report(waiting_for(decided.decision.waiting))
+        time.sleep(SECONDS_BETWEEN_READS_OF_RAY)
+    return decided
+
+
+def _plan_of(approval: Approval) -> Plan:
+    seen, identity, plan = approval.seen, approval.identity, approval.decision.plan
+    changes, notes, warnings = [*plan.changes], [*plan.notes, *identity.notes], [*plan.warnings]
+    for each in approval.leaving:
+        if each.snapshot and each.predecessor:
+            name = namespaced_name(each.snapshot.cr)
+            changes += (
+                replace(change, action="remove", reasons=[f"of {name}, last"], starts=0, pace="")
+                for change in each.decision.plan.changes
+                if change.stops
+            )
+            notes.append(
+                f"{each.predecessor.why.note(seen.request.kind.name)}. Pulumi deletes the old one last."
+            )
+    if identity.adopts:
+        notes.append(f"The {seen.request.kind.name} is adopted. Its pods stay unless they are listed here.")
+    if identity.adopts and seen.connection.api and seen.connection.why_unproved:
+        # If the provider finds nothing to import, the engine ends the run before any hook can say why.
+        warnings.append(f"It was found at {seen.connection.api.server}. {seen.connection.why_unproved}")
+    return replace(plan, changes=changes, notes=notes, warnings=warnings)
+
+
+def _refuse_if_need_be(approval: Approval) -> None:
+    request, sentences = approval.seen.request, []
+    if request.member.is_protected and approval.decision.replaces and approval.decision.is_certain:
+        sentences.append(f"protect forbids replacing the {approval.seen.name}; remove that option first")
+    for each in (approval.own, *approval.leaving):
+        old, refusal = each.predecessor, each.decision.refusal
+        if refusal and old and not old.why.certain:
+            request.console.warn(f"The update may be refused: {refusal}")
+        elif refusal:
+            sentences += filter(None, [refusal, old.advice if old else None])
+    if sentences:
+        raise KubeRayError(". ".join(sentences))
+
+
+def _context(approval: Approval, api: Client) -> Context[Any, Any]:
+    request, own = approval.seen.request, approval.own
+    snapshot = None if own.predecessor else own.snapshot
+    report = request.console.progress()
+    return Context(
+        api,
+        approval.seen.declared,
+        request.spec,
+        snapshot,
+        own.decision,
+        approval.writes,
+        approval.guard,
+        report,
+    )
+
+
+def _read(seen: Observation, api: Client) -> Json | None:
+    return read_custom(api, seen.request.kind.plural, seen.request.member.object_name)
