@@ -40,3 +40,18 @@ def new_stack(sandbox, quick_env, tmp_path_factory):
 @pytest.fixture
 def stack(new_stack):
     return new_stack()
+
+
+@pytest.fixture(scope="session")
+def other_sandbox(tmp_path_factory):
+    with Sandbox(tmp_path_factory.mktemp("other")) as box:
+        yield box
+
+
+@pytest.fixture
+def elsewhere(stack, new_stack, other_sandbox):
+    """The namespace of the same name on the other control plane."""
+    view = new_stack(other_sandbox)
+    view.namespace = stack.namespace
+    view.api.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": view.namespace}})
+    return view

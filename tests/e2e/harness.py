@@ -178,6 +178,15 @@ class Stack:
     def status(self):
         return json.loads(self.cli("status", f"{self.namespace}/{self.cluster_name}", "--json"))
 
+    def kubeconfig_with(self, other_sandbox):
+        """The path of a kubeconfig whose context `sandbox` is ours, and whose context `other` is not."""
+        merged, theirs = (yaml.safe_load(box.kubeconfig.read_text()) for box in (self.sandbox, other_sandbox))
+        theirs["contexts"][0]["context"] = {"cluster": "other", "user": "other"}
+        for kind in ("clusters", "users", "contexts"):
+            merged[kind].append(theirs[kind][0] | {"name": "other"})
+        (path := self.directory / "both.json").write_text(json.dumps(merged))
+        return str(path)
+
     # The API server
 
     def path(self, plural, name=""):

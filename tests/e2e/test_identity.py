@@ -8,7 +8,6 @@ import sys
 import pytest
 import yaml
 
-from sandbox import Sandbox
 from tests.e2e.harness import IMAGE, PRELUDE, cluster, elastic, planned
 
 pytestmark = pytest.mark.xdist_group("identity")
@@ -30,21 +29,6 @@ try:
 except automation.CommandError as error:
     sys.exit(str(error))
 """
-
-
-@pytest.fixture(scope="module")
-def other_sandbox(tmp_path_factory):
-    with Sandbox(tmp_path_factory.mktemp("other")) as box:
-        yield box
-
-
-@pytest.fixture
-def elsewhere(stack, new_stack, other_sandbox):
-    """The namespace of the same name on the other control plane."""
-    view = new_stack(other_sandbox)
-    view.namespace = stack.namespace
-    view.api.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": view.namespace}})
-    return view
 
 
 def autoscaled(name, **keys):

@@ -78,7 +78,7 @@ def load_kubeconfig(
     return Kubeconfig(
         Transport(target, user, user_entry),
         chosen.namespace or (_pod_namespace() if in_pod else "default"),
-        _as_stored(entry, target, user),
+        dict(entry.fields),
     )
 
 
@@ -148,13 +148,6 @@ def _why_there_is_no_context(merged: _Merged, is_given: bool) -> str:
         return "the kubeconfig has no clusters, users or contexts"
     looked = ", ".join(filter(None, _ambient_paths()))
     return f"there is no kubeconfig: set KUBECONFIG, or the provider's kubeconfig (looked in {looked})"
-
-
-def _as_stored(entry: Entry, cluster: Cluster, user: User) -> Json:
-    """Earlier releases took the digest after the Python client had added `config` for an exec plugin."""
-    is_told = user.exec and user.exec.provide_cluster_info and not (user.token or user.token_file)
-    added = {"config": cluster.exec_config} if is_told and cluster.exec_config is not None else {}
-    return {**entry.fields, **added}
 
 
 def _is_in_pod() -> bool:

@@ -47,6 +47,11 @@ class Pod:
     edited_images: tuple[str, ...] = ()
     """The containers whose image someone set after the pod was made."""
 
+    @property
+    def env(self) -> dict[str, Json]:
+        """The Ray container's. The last entry of a name is the one that it gets."""
+        return {entry["name"]: entry for entry in dig(self.containers, 0, "env") or ()}
+
 
 def read_pod(item: Json) -> Pod:
     pod = cast(PodJson, item)

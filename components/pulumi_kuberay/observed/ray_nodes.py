@@ -20,6 +20,8 @@ _INTERNAL_NAMESPACES = (
     "AutoscalingCoordinator",
     "AutoscalingRequester",
     "DataUsageCollectionActor",
+    "llm_batch_telemetry",
+    "llm_serve_telemetry",
 )
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from ..spec import HEAD
@@ -10,6 +10,7 @@ from ..text import count
 from .pods import Pod
 
 Kind = Literal["driver", "placement group", "Serve replica", "actor", "task", "object"]
+_DRAINED: tuple[Kind, ...] = ("task", "object", "Serve replica")
 _MOST_NAMED = 3
 """Of each kind, in one description."""
 _LONGEST_NAME = 64
@@ -61,8 +62,27 @@ class Work:
         return pod.name in self.busy or (pod.group == HEAD and bool(self.jobs))
 
     def is_unknown(self, pod: Pod) -> bool:
-        """The pod may hold work that could not be read. One whose Ray container is not running holds none."""
-        return self.unreadable is not None and pod.running
+        """The pod may hold work that could not be read. A head that is silent and not ready is dead."""
+        return self.unreadable is not None and pod.running and (pod.ready or pod.group != HEAD)
+
+    def ends_in_a_drain(self, pod: Pod) -> bool:
+        """Tasks end, and Serve moves its replicas. A driver, a placement group or another actor is lost."""
+        items = self.busy.get(pod.name)
+        return bool(items) and not self.is_cut and all(item.kind in _DRAINED for item in items or ())
+
+    def apart_from_serve(self) -> "Work":
+        """Without Serve's replicas, and without the actors and placement groups that they have made."""
+        serve = {item.job for items in self.busy.values() for item in items if item.kind == "Serve replica"}
+        others = {
+            pod: [
+                item
+                for item in items
+                if item.kind != "object" and (item.job is None or item.job not in serve)
+            ]
+            for pod, items in self.busy.items()
+        }
+        jobs = {key: job for key, job in self.jobs.items() if key not in serve}
+        return replace(self, busy={pod: items for pod, items in others.items() if items}, jobs=jobs)
 
     def jobs_on(self, pods: Iterable[Pod]) -> set[str]:
         """The ids of the running jobs that lose something if these pods stop."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from ..manifest.drain import TIMEOUT_VARIABLE
 from ..observed.pods import Pod
 from ..observed.work import Work
 from ..spec import HEAD
@@ -19,8 +20,10 @@ def at_stake(pods: Iterable[Pod]) -> list[Pod]:
 def refusal(pods: Iterable[Pod], work: Work | None, policy: Policy) -> str | None:
     """Why these pods may not be stopped at all. With `work` None, only `update.allow` is asked."""
     pods = at_stake(pods)
-    if forbidden := not_allowed((pod.group for pod in pods), policy):
-        return forbidden
+    return not_allowed((pod.group for pod in pods), policy) or busy_refusal(pods, work, policy)
+
+
+def busy_refusal(pods: Sequence[Pod], work: Work | None, policy: Policy) -> str | None:
     if work is None:
         return None
     if unknown := [pod for pod in pods if work.is_unknown(pod) and _when_busy(pod, policy) != "proceed"]:
@@ -28,12 +31,28 @@ def refusal(pods: Iterable[Pod], work: Work | None, policy: Policy) -> str | Non
             f"update.when_busy is {_when_busy(unknown[0], policy)} for {_groups(unknown)}, and Ray cannot "
             f"be read: {work.unreadable}. Correct that, {_OVERRIDE}"
         )
-    if busy := [pod for pod in pods if work.is_busy(pod) and _when_busy(pod, policy) == "refuse"]:
+    if busy := [pod for pod in protected(pods, work, policy) if _when_busy(pod, policy) == "refuse"]:
         return (
             f"update.when_busy is refuse, and the update would stop work on {_groups(busy)}: "
-            f"{work.describe(busy)}. Run it again when that has ended, {_OVERRIDE}"
+            f"{work.describe(busy)}. To go on:\n"
+            "  wait     run it again later, or set update.when_busy: wait\n"
+            "  drain    pods that were started with update.drain_seconds may "
+            "finish their tasks and requests\n"
+            f"  proceed  set update.when_busy: proceed, or for one run {WHEN_BUSY_VARIABLE}=proceed"
         )
     return None
+
+
+def protected(pods: Sequence[Pod], work: Work, policy: Policy) -> list[Pod]:
+    """Of pods that stop together, those that `when_busy` holds back. No drain outlasts the head."""
+    with_head = any(pod.group == HEAD for pod in pods)
+
+    def is_drained(pod: Pod) -> bool:
+        drains = not with_head and policy.trusts_drain(pod.group) and TIMEOUT_VARIABLE in pod.env
+        return drains and work.ends_in_a_drain(pod)
+
+    held = (pod for pod in pods if _when_busy(pod, policy) != "proceed")
+    return [pod for pod in held if work.is_unknown(pod) or (work.is_busy(pod) and not is_drained(pod))]
 
 
 def waiting(pods: Iterable[Pod], work: Work | None, policy: Policy) -> dict[str, str]:
@@ -41,8 +60,8 @@ def waiting(pods: Iterable[Pod], work: Work | None, policy: Policy) -> dict[str,
     if work is None:
         return {}
     held: dict[str, list[Pod]] = {}
-    for pod in at_stake(pods):
-        if _when_busy(pod, policy) == "wait" and (work.is_busy(pod) or work.is_unknown(pod)):
+    for pod in protected(at_stake(pods), work, policy):
+        if _when_busy(pod, policy) == "wait":
             held.setdefault(pod.group, []).append(pod)
     return {
         group: work.describe(busy) or f"an answer from Ray ({work.unreadable})"

@@ -8,7 +8,6 @@ from ..manifest.types import Declared, Live
 from ..objects import Json, dig
 from ..observed.checkpoint import Checkpoint
 from ..observed.groups import Group, Survey, pods_of
-from ..observed.pods import Pod
 from ..observed.snapshot import Snapshot, is_suspended
 from ..spec import HEAD
 from ..text import count
@@ -69,18 +68,14 @@ def _shorter_drain(going: GroupRestart, policy: Policy) -> Iterator[str]:
     seconds, pods = policy.update_of(going.group.name).drain_seconds, guard.at_stake(pods_of(going.replaced))
     if not seconds or not pods or going.group.name == HEAD:
         return
-    old = _env(pods[0]).get(TIMEOUT_VARIABLE, {}).get("value", _RAYS_OWN_DRAIN_SECONDS)
+    old = pods[0].env.get(TIMEOUT_VARIABLE, {}).get("value", _RAYS_OWN_DRAIN_SECONDS)
     if old != str(seconds):
         yield f"{going.group.name}: the pods that stop now get {old} s to drain, and new ones {seconds} s"
 
 
 def _loses_a_secret(group: Group, after: Survey) -> bool:
     """Pulumi deletes the Secret of an old secret value, even if stale pods still refer to it."""
-    env = (entry for pod in pods_of(group.stale) for entry in _env(pod).values())
+    env = (entry for pod in pods_of(group.stale) for entry in pod.env.values())
     names = {dig(entry, "valueFrom", "secretKeyRef", "name") or "" for entry in env}
     ours = f"{after.cr['metadata']['name']}-env-"
     return any(name.startswith(ours) and name not in str(after.cr) for name in names)
-
-
-def _env(pod: Pod) -> dict[str, Json]:
-    return {entry["name"]: entry for entry in dig(pod.containers, 0, "env") or ()}

@@ -62,6 +62,17 @@ class Policy:
         """Whether a busy slice of any group holds an update back."""
         return any(each.when_busy != "proceed" for each in (self.update, *self.group_updates.values()))
 
+    @property
+    def asks_for_ray(self) -> bool:
+        """Whether the user has written a `when_busy` that needs Ray to be read."""
+        updates = (self.update, *self.group_updates.values())
+        return any("when_busy" in each.model_fields_set and each.when_busy != "proceed" for each in updates)
+
+    def trusts_drain(self, group: str) -> bool:
+        """Whether work that ends within a drain is no reason to refuse. That is so only by default."""
+        update = self.update_of(group)
+        return bool(update.drain_seconds) and "when_busy" not in update.model_fields_set
+
     def knowing(self, groups: Iterable[str]) -> "Policy":
         """The same policy for a cluster that has these groups, some of which the update may remove."""
         return replace(self, groups={*self.groups, *groups})

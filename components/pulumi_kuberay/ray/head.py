@@ -67,7 +67,7 @@ class Head:
                 "Ray uses Kubernetes token auth, and the kubeconfig has no bearer token; "
                 "use one whose user has a token and the verb ray:write on rayclusters"
             )
-        reference = dig(self._env("RAY_AUTH_TOKEN"), "valueFrom", "secretKeyRef")
+        reference = dig(self.pod.env, "RAY_AUTH_TOKEN", "valueFrom", "secretKeyRef")
         token = (self._secret(reference) if reference else self._value("RAY_AUTH_TOKEN")).strip()
         if token and not _TOKEN.fullmatch(token):
             raise RayError("Ray's token has characters that an HTTP header cannot carry")
@@ -97,9 +97,4 @@ class Head:
         return self._value(name).lower() in ("1", "true")
 
     def _value(self, name: str) -> str:
-        return str(self._env(name).get("value") or "")
-
-    def _env(self, name: str) -> Json:
-        """The last entry of a name is the one that the container gets."""
-        entries = dig(self.pod.containers, 0, "env") or ()
-        return next((entry for entry in reversed(entries) if entry["name"] == name), {})
+        return str(self.pod.env.get(name, {}).get("value") or "")

@@ -143,17 +143,11 @@ class Pacer:
 
     def _first_free(self, slices: Sequence[Slice], number: int) -> list[Slice]:
         """A busy slice is waited for, or refused, only when no idle one is left to take."""
-        idle = [hosts for hosts in slices if not self._is_protected(hosts)]
+        work = self._state.head.work
+        idle = [hosts for hosts in slices if not guard.protected(hosts, work, self._policy)]
         if idle or not slices or not number:
             return idle[:number]
         return list(slices[:1]) if self._is_free(pods_of(slices)) else []
-
-    def _is_protected(self, hosts: Slice) -> bool:
-        work, is_guarded = (
-            self._state.head.work,
-            self._policy.update_of(hosts[0].group).when_busy != "proceed",
-        )
-        return is_guarded and any(work.is_busy(pod) or work.is_unknown(pod) for pod in hosts)
 
     def _replace(self, slices: Sequence[Slice]) -> bool:
         """Delete slices that need a successor, as far as the operator can be trusted to make one."""

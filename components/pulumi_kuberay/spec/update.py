@@ -66,8 +66,9 @@ class Update(Model):
         description="Whose running pods an update may stop: `workers`, `all`, `none`, or names.",
     )
     when_busy: WhenBusy = Field(
-        default="proceed",
-        description="What to do about a slice that has work on it: `proceed`, `wait` or `refuse`.",
+        default="refuse",
+        description="What to do about a slice that has work on it: `refuse`, `wait` or `proceed`. "
+        "By default, work that `drain_seconds` lets finish does not count.",
     )
     busy_timeout_seconds: PositiveCount = Field(
         default=3600, description="How long `wait` waits for a slice. Then `up` fails, and the slice runs on."

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from ..faults import KubeRayError
 from ..k8s.client import Client
+from ..manifest.raycluster import is_fault_tolerant
 from ..observed.checkpoint import Checkpoint
 from ..observed.pods import Pod
 from ..observed.snapshot import Snapshot
@@ -20,7 +21,7 @@ SECONDS_BETWEEN_READS_OF_RAY = 2
 class Guard:
     def __init__(self, policy: Policy, api: Client | None) -> None:
         self.policy, self._api = policy, api
-        self._ray = WorkReader(is_asked_for=policy.minds_work)
+        self._ray = WorkReader(is_asked_for=policy.asks_for_ray)
         self._unreadable: Work | None = None
 
     def work_on(self, cluster: Snapshot) -> Work:
@@ -33,6 +34,10 @@ class Guard:
         work = self._unreadable or self._ray.read(
             self._api.within(cluster.cr["metadata"]["namespace"]), cluster
         )
+        if work.unreadable and not (
+            is_fault_tolerant(cluster.cr) or any(pod.ready for pod in cluster.own_pods)
+        ):
+            return Work()  # The head is dead, and no worker has outlived it.
         if work.unreadable and not self.policy.minds_work:
             self._unreadable = work  # Nothing depends on it, so a silent head costs its timeout only once.
         return work

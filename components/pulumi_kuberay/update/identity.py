@@ -14,12 +14,17 @@ from ..k8s.informer import Source
 from ..objects import Json, Object, namespaced_name, uid_of
 from ..plan.replacement import Replacement, moved
 from . import adoption
+from .connection import ProviderIdentity
 from .observation import Observation
 from .snapshots import read_custom
 from .state import LastApplied, Owner, Records, in_stack_of, name_of, records_of, stack_of
 
 # A component that is made inside an `apply` joins the program late.
 _SECONDS_FOR_LATE_COMPONENTS = 2
+_PROVIDER_IS_REPLACED = (
+    "Pulumi replaces the provider, which still reaches the same object, and would replace that too. It is "
+    "kept from doing so: this update ends with an error about `import`, and the next one goes through."
+)
 
 
 @dataclass(frozen=True)
@@ -116,7 +121,8 @@ def _with_recorded_object(seen: Observation, api: Client, identity: Identity) ->
         records.rollout if records.rollout.get("uid") == records.uid else records.gate
     )
     if is_found and not move:
-        return identity
+        is_replaced_now = seen.provider.replaces(ProviderIdentity.parse(records.gate.get("route")))
+        return replace(identity, notes=[_PROVIDER_IS_REPLACED] if is_replaced_now else [])
     is_out_of_reach = not is_found and has_new_provider and not is_same_server
     if not (is_found or is_out_of_reach) and (
         connection.why_unproved or is_same_server is False or (move and found)

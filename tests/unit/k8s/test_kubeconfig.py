@@ -12,7 +12,7 @@ from pulumi_kuberay import KubeRayError
 from pulumi_kuberay.k8s import kubeconfig as loading
 from pulumi_kuberay.k8s.kubeconfig import kubeconfig_path, load_kubeconfig
 from pulumi_kuberay.k8s.proxies import proxy_for
-from tests.support.servers import kubeconfig, plugin
+from tests.support.servers import kubeconfig
 
 A, B = "https://127.0.0.1:1", "https://127.0.0.1:2"
 
@@ -52,13 +52,6 @@ def test_text_a_path_and_a_mapping_outrank_the_ambient_file_and_store_one_entry(
         assert kubeconfig_path(given) == (path if given is path else None)
         assert "s3cret" not in repr(loaded)
     assert load_kubeconfig("").server == B
-
-
-def test_the_stored_entry_repeats_an_exec_plugins_config_as_earlier_releases_did():
-    extensions = {"extensions": [{"name": "client.authentication.k8s.io/exec", "extension": {"a": 1}}]}
-    told = load_kubeconfig(kubeconfig(A, extensions, plugin("", provideClusterInfo=True)))
-    assert told.cluster == {"server": A, **extensions, "config": {"a": 1}}
-    assert load_kubeconfig(kubeconfig(A, extensions, plugin(""))).cluster == {"server": A, **extensions}
 
 
 def test_cluster_replaces_the_contexts_own_and_needs_no_context():

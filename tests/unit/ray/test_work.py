@@ -87,7 +87,13 @@ def test_only_alive_nodes_count(ray, names):
 
 @EITHER_WAY
 @pytest.mark.parametrize(
-    ("namespace", "kind"), [("serve", "ProxyActor"), ("_dataset_stats_actor", "_StatsActor")]
+    ("namespace", "kind"),
+    [
+        ("serve", "ProxyActor"),
+        ("_dataset_stats_actor", "_StatsActor"),
+        ("llm_batch_telemetry", "_TelemetryAgent"),
+        ("llm_serve_telemetry", "TelemetryAgent"),
+    ],
 )
 def test_rays_own_actors_are_no_work(ray, names, namespace, kind):
     ray.nodes.clear()

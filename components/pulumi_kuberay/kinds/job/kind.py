@@ -7,6 +7,8 @@ from typing import Any
 
 from ...k8s.client import Client
 from ...objects import UNKNOWN, Json, namespaced_name, uid_of
+from ...observed.snapshot import Snapshot
+from ...observed.work import Work
 from ...plan import Plan, Policy
 from ...update.kind import Past
 from ...update.preflight import Findings, Trial
@@ -74,6 +76,10 @@ class JobKind(WorkloadKind):
             replaced=replaced,
             now=datetime.now(UTC),
         )
+
+    def _work_of_others(self, snapshot: WorkloadSnapshot, cluster: Snapshot) -> Work | None:
+        """Until the job has ended, all that runs on its own cluster counts as the job."""
+        return cluster.work if snapshot.has_ended else None
 
     def prepare(self, context: WorkloadContext) -> None:
         super().prepare(context)

@@ -7,6 +7,8 @@ from typing import Any
 from ...k8s.client import Client
 from ...manifest import summary
 from ...objects import UNKNOWN, Json, Object
+from ...observed.snapshot import Snapshot
+from ...observed.work import Work
 from ...plan import Plan, Policy
 from ...update.kind import Past
 from ..workload.decide import WorkloadDecision
@@ -54,6 +56,9 @@ class ServiceKind(WorkloadKind):
         decision = decide_service(declared, snapshot, policy, previous=past.last_applied, replaced=replaced)
         is_outage = strategy_of(declared) == "None" and not decision.keeps_cluster
         return replace(decision, stops_everything=is_outage and decision.plan.cluster != "suspend")
+
+    def _work_of_others(self, snapshot: WorkloadSnapshot, cluster: Snapshot) -> Work | None:
+        return cluster.work.apart_from_serve() if cluster.work else None
 
     def prepare(self, context: WorkloadContext) -> None:
         # Only the RayService as it is now tells which of the Service's labels were ours.

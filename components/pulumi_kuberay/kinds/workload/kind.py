@@ -11,6 +11,8 @@ from ...k8s.client import Client
 from ...manifest.normalise import normalise
 from ...manifest.revision import REVISION
 from ...objects import UNKNOWN, Json, Object, annotations_of, dig, uid_of
+from ...observed.snapshot import Snapshot
+from ...observed.work import Work
 from ...plan import Policy, guard
 from ...plan.managed_fields import hand_over
 from ...plan.replacement import Replacement
@@ -48,6 +50,10 @@ class WorkloadKind(Kind[WorkloadSnapshot, WorkloadDecision]):
 
     @abstractmethod
     def _look(self, context: WorkloadContext) -> Look: ...
+
+    @abstractmethod
+    def _work_of_others(self, snapshot: WorkloadSnapshot, cluster: Snapshot) -> Work | None:
+        """What `when_busy` is about. The workload's own work is a matter for `update.allow`."""
 
     def policy(self, spec: Any, environ: Mapping[str, str]) -> Policy:
         return policy_of(spec, environ)
@@ -88,7 +94,14 @@ class WorkloadKind(Kind[WorkloadSnapshot, WorkloadDecision]):
         stopping = {change.group for change in decision.plan.changes if change.running}
         stops = guard.at_stake(pod for pod in (snapshot.pods if snapshot else ()) if pod.group in stopping)
         is_outage = decision.replaces or decision.stops_everything
-        return replace(decision, stops=stops, stops_everything=is_outage and bool(stops))
+        decision = replace(decision, stops=stops, stops_everything=is_outage and bool(stops))
+        # As for a cluster, `suspend` is permission enough, and what is unknown is guarded once it is known.
+        if snapshot and decision.is_certain and decision.plan.cluster != "suspend":
+            for cluster in snapshot.clusters.values():
+                decision = _with_busy_guard(
+                    decision, cluster, self._work_of_others(snapshot, cluster), policy
+                )
+        return decision
 
     def prepare(self, context: WorkloadContext) -> None:
         if context.snapshot and not context.decision.replaces:
@@ -119,3 +132,19 @@ class WorkloadKind(Kind[WorkloadSnapshot, WorkloadDecision]):
                 f"someone else changed the {self.name} {name} meanwhile; run `pulumi up` again"
             )
         return cr
+
+
+def _with_busy_guard(
+    decision: WorkloadDecision, cluster: Snapshot, work: Work | None, policy: Policy
+) -> WorkloadDecision:
+    uids = {pod.uid for pod in cluster.pods}
+    pods, plan = [pod for pod in decision.stops if pod.uid in uids], decision.plan
+    if work and (named := work.describe(pods)):
+        plan = replace(plan, notes=[*plan.notes, f"Other work is on the pods that stop: {named}"])
+    refusal = decision.refusal or guard.busy_refusal(pods, work, policy)
+    return replace(
+        decision,
+        plan=plan,
+        refusal=refusal,
+        waiting={**decision.waiting, **guard.waiting(pods, work, policy)},
+    )

@@ -21,7 +21,7 @@ from ...sensitive import is_secret
 from ...spec import ClusterSpec, KubeRay
 from ...spec.collect_errors import ErrorCollector
 from ...spec.deferred import Deferred, fill
-from .spec import WorkloadSpec
+from .spec import Guard, WorkloadSpec
 
 S = TypeVar("S", bound=WorkloadSpec)
 Supply = Callable[[Deferred], object]
@@ -233,7 +233,9 @@ def _keys_that_cannot_work(kind: str, cluster: ClusterSpec) -> Iterator[Fault]:
     for path, update in updates:
         for key in sorted(update.model_fields_set - {"drain_seconds"}) if update else ():
             problem = f"has no effect, since a {noun}'s cluster is replaced whole, and never rolled"
-            yield Fault(f"{path}.{key}", NO_VALUE, problem, one_level_up if key == "allow" else "remove it")
+            yield Fault(
+                f"{path}.{key}", NO_VALUE, problem, one_level_up if key in Guard.model_fields else "remove it"
+            )
     for group in cluster.groups:
         path, hardware = cluster.path_of(group), cluster.hardware_of(group)
         fix = "remove it" + (", or run the job on a RayCluster with on_cluster" if kind == "RayJob" else "")

@@ -8,8 +8,17 @@ from pydantic import AfterValidator, Field, PlainValidator
 
 from ...faults import NO_VALUE, Fault
 from ...spec.base import Location, Model, path_of, refuse_all
-from ...spec.update import Allow
-from ...spec.values import Annotations, Labels, LateNamespace, Text, is_output, read_text, text_problem
+from ...spec.update import Allow, WhenBusy
+from ...spec.values import (
+    Annotations,
+    Labels,
+    LateNamespace,
+    PositiveCount,
+    Text,
+    is_output,
+    read_text,
+    text_problem,
+)
 
 
 class Guard(Model):
@@ -20,6 +29,11 @@ class Guard(Model):
         description="`workers`, `all`, `none`, or names of groups. "
         "Stopping a running job, or a service's only cluster, needs `all`.",
     )
+    when_busy: WhenBusy = Field(
+        default="refuse",
+        description="What to do about work of others on a cluster that stops: `refuse`, `wait` or `proceed`.",
+    )
+    busy_timeout_seconds: PositiveCount = Field(default=3600, description="How long `wait` waits.")
 
 
 class WorkloadSpec(Model):

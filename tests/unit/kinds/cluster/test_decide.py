@@ -145,7 +145,7 @@ def test_workers_in_back_off_when_the_head_returns_fail_only_if_they_crash_again
 
 
 def test_a_rollout_takes_broken_slices_then_idle_ones_then_busy_ones():
-    old, new = one(replicas=4), one(replicas=4, cpu=3, update={"max_unavailable": 4})
+    old, new = one(replicas=4), one(replicas=4, cpu=3, update={"max_unavailable": 4, "when_busy": "proceed"})
     unready = {"g-1-0": {"ready": False}, "g-3-0": {"ready": False}}
     update = Update(old, new, unready, Work.of_busy(["g-0-0", "g-1-0"]))
     assert update.deleted() == ["g-3-0", "g-2-0", "g-1-0", "g-0-0"]
