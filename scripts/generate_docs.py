@@ -1,9 +1,11 @@
 """Write docs/stack.schema.json, and the reference part of docs/configuration.md, from the models.
 
+It also writes the constructors' types.
 Run it after changing a model: `.venv/bin/python scripts/generate_docs.py`.
 """
 
 import json
+import runpy
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from pulumi_kuberay.kinds.schema import Schema, cluster_schema, stack_schema
 from pulumi_kuberay.spec.groups import PodDefaults, RayPod
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
+PACKAGE = DOCS.parent / "components/pulumi_kuberay"
 MARKER = "<!-- scripts/generate_docs.py writes the rest of this page from the models. -->\n"
 _TYPES = {"string": "text", "integer": "whole number", "number": "number", "boolean": "boolean"}
 
@@ -21,6 +24,7 @@ def generate() -> dict[Path, str]:
     return {
         page: head + MARKER + "".join(_reference()),
         DOCS / "stack.schema.json": json.dumps(stack_schema(), indent=1) + "\n",
+        PACKAGE / "keywords.pyi": runpy.run_path(str(Path(__file__).with_name("keywords.py")))["stub"](),
     }
 
 

@@ -85,8 +85,9 @@ _LAZY = {
     "get_cluster": ".kinds.cluster.status",
 }
 
+if not TYPE_CHECKING:  # A type checker that saw this would accept any misspelt name.
 
-def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_LAZY[name], __name__), name)
+    def __getattr__(name: str) -> Any:
+        if name not in _LAZY:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(_LAZY[name], __name__), name)

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
-from ..spec.base import Model
+from ..spec.base import Model, camel_case
 from ..spec.cluster import ClusterSpec
 from ..spec.groups import WorkerGroup
 from ..spec.layers import EXTENDS
@@ -172,18 +172,14 @@ def _with_camel_case(model: Schema, pointer: str) -> Schema:
     """As patterns, the camelCase keys are checked without being offered for completion."""
     fields = {key: f"{pointer}/properties/{key}" for key in model["properties"]}
     wide = model | {"properties": {key: _widen(model["properties"][key], at) for key, at in fields.items()}}
-    if aliases := {f"^{_camel_case(key)}$": {"$ref": at} for key, at in fields.items() if "_" in key}:
+    if aliases := {f"^{camel_case(key)}$": {"$ref": at} for key, at in fields.items() if "_" in key}:
         wide["patternProperties"] = aliases
     if two_ways := [key for key in model.get("required", ()) if "_" in key]:
         wide["required"] = [key for key in model["required"] if key not in two_ways]
         wide["allOf"] = [
-            {"anyOf": [{"required": [key]}, {"required": [_camel_case(key)]}]} for key in two_ways
+            {"anyOf": [{"required": [key]}, {"required": [camel_case(key)]}]} for key in two_ways
         ]
     return wide
-
-
-def _camel_case(key: str) -> str:
-    return re.sub("_(.)", lambda match: match[1].upper(), key)
 
 
 def _any_case(words: str) -> str:

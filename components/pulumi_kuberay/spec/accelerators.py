@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, Unpack
 
 from pydantic import (
     ConfigDict,
@@ -23,8 +23,12 @@ from ..accelerators.hardware import ray_labels, ray_resources
 from ..accelerators.names import Entry, either, find
 from ..faults import NO_VALUE, Fault, suggest
 from ..versions import Version
+from . import kubernetes as k8s
 from .base import Model, error_at, refuse, refuse_all
-from .values import LabelKey, Labels, LabelValue, PositiveCount, Text, Tolerations
+from .values import LabelKey, Labels, LabelValue, PositiveCount, Text
+
+if TYPE_CHECKING:
+    from .. import keywords
 
 _TOPOLOGY_KEY = "A node label. The hosts of each slice are kept on nodes that share one value of it."
 _ANY_MODEL = " Default: any, with no node selector and no accelerator type."
@@ -63,7 +67,10 @@ class Tpu(_Accelerator):
     """A Google TPU slice. Its topology fixes the chips per host and the number of hosts."""
 
     kind: Literal["tpu"] = Field(default="tpu", description="Google TPU.")
-    model: Text = Field(description=f"The generation: {either(g.name for g in tpu.GENERATIONS)}.")
+    model: Text = Field(
+        description=f"The generation: {either(g.name for g in tpu.GENERATIONS)}.",
+        examples=[g.name for g in tpu.GENERATIONS],
+    )
     topology: Text = Field(
         description="The chips of one slice, such as 4x4 (v5e, v6e) or 2x2x4 (the others)."
     )
@@ -74,6 +81,10 @@ class Tpu(_Accelerator):
     placement_policy: LabelValue | None = Field(
         default=None, description="The Compute Engine workload policy of the pools, which multi-host 7x has."
     )
+
+    if TYPE_CHECKING:
+
+        def __init__(self, **keys: Unpack[keywords.TpuKeys]) -> None: ...
 
     @field_validator("model")
     @classmethod
@@ -152,8 +163,12 @@ class _CatalogChip(_Accelerator):
         return ChipRequest(self._chip(self.model), self.count, mig, self.topology_key)
 
 
-def _models_of(vendor: chips.Vendor) -> str:
-    return f"{either(chip.name for chip in chips.chips_of(vendor))}, in any letter case."
+def _models_of(vendor: chips.Vendor) -> list[str]:
+    return [chip.name for chip in chips.chips_of(vendor)]
+
+
+def _one_of(vendor: chips.Vendor) -> str:
+    return f"{either(_models_of(vendor))}, in any letter case."
 
 
 class NvidiaGpu(_CatalogChip):
@@ -162,11 +177,17 @@ class NvidiaGpu(_CatalogChip):
     vendor = chips.NVIDIA
 
     kind: Literal["nvidia"] = Field(default="nvidia", description="NVIDIA GPU.")
-    model: Text | None = Field(default=None, description=_models_of(chips.NVIDIA) + _ANY_MODEL)
+    model: Text | None = Field(
+        default=None, description=_one_of(chips.NVIDIA) + _ANY_MODEL, examples=_models_of(chips.NVIDIA)
+    )
     mig: Text | None = Field(
         default=None,
         description="A MIG profile, such as 1g.10gb. `count` then counts partitions, by default 1.",
     )
+
+    if TYPE_CHECKING:
+
+        def __init__(self, **keys: Unpack[keywords.NvidiaGpuKeys]) -> None: ...
 
     @field_validator("mig")
     @classmethod
@@ -183,7 +204,13 @@ class AmdGpu(_CatalogChip):
     vendor = chips.AMD
 
     kind: Literal["amd"] = Field(default="amd", description="AMD Instinct GPU.")
-    model: Text | None = Field(default=None, description=_models_of(chips.AMD) + _ANY_MODEL)
+    model: Text | None = Field(
+        default=None, description=_one_of(chips.AMD) + _ANY_MODEL, examples=_models_of(chips.AMD)
+    )
+
+    if TYPE_CHECKING:
+
+        def __init__(self, **keys: Unpack[keywords.AmdGpuKeys]) -> None: ...
 
 
 class Neuron(_CatalogChip):
@@ -192,7 +219,11 @@ class Neuron(_CatalogChip):
     vendor = chips.NEURON
 
     kind: Literal["neuron"] = Field(default="neuron", description="AWS Inferentia or Trainium.")
-    model: Text = Field(description=_models_of(chips.NEURON))
+    model: Text = Field(description=_one_of(chips.NEURON), examples=_models_of(chips.NEURON))
+
+    if TYPE_CHECKING:
+
+        def __init__(self, **keys: Unpack[keywords.NeuronKeys]) -> None: ...
 
 
 class Gaudi(_CatalogChip):
@@ -201,7 +232,11 @@ class Gaudi(_CatalogChip):
     vendor = chips.GAUDI
 
     kind: Literal["gaudi"] = Field(default="gaudi", description="Intel Gaudi.")
-    model: Text = Field(description=_models_of(chips.GAUDI))
+    model: Text = Field(description=_one_of(chips.GAUDI), examples=_models_of(chips.GAUDI))
+
+    if TYPE_CHECKING:
+
+        def __init__(self, **keys: Unpack[keywords.GaudiKeys]) -> None: ...
 
 
 class CustomAccelerator(_Accelerator):
@@ -215,8 +250,14 @@ class CustomAccelerator(_Accelerator):
         default=None, description="Its name in plans, and Ray's accelerator type."
     )
     node_selector: Labels = Field(default_factory=dict, description="The labels of its nodes.")
-    tolerations: Tolerations = Field(default=(), description="For its nodes' taints, as in Kubernetes.")
+    tolerations: Sequence[k8s.Toleration] = Field(
+        default=(), description="For its nodes' taints, as in Kubernetes."
+    )
     topology_key: LabelKey | None = Field(default=None, description=_TOPOLOGY_KEY)
+
+    if TYPE_CHECKING:
+
+        def __init__(self, **keys: Unpack[keywords.CustomAcceleratorKeys]) -> None: ...
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -285,6 +326,10 @@ class Capacity(Model):
 
     type: CapacityType = Field(description="on-demand, spot, reservation or flex-start.")
     name: LabelValue | None = Field(default=None, description="The reservation's name, or on AWS its id.")
+
+    if TYPE_CHECKING:
+
+        def __init__(self, **keys: Unpack[keywords.CapacityKeys]) -> None: ...
 
     @model_validator(mode="before")
     @classmethod

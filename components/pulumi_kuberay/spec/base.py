@@ -30,7 +30,7 @@ class Model(BaseModel):
     never_blank: ClassVar[tuple[str, ...]] = ()
     """Keys that a mapping may not set to null, since that would turn something off by accident."""
 
-    if not TYPE_CHECKING:  # Type checkers derive each constructor from the fields.
+    if not TYPE_CHECKING:  # Type checkers read each model's own constructor, from `keywords.pyi`.
 
         def __init__(self, /, **data: Any) -> None:
             data = {k: v for k, v in data.items() if v is not None or snake_case(k) not in self.never_blank}
@@ -91,6 +91,10 @@ def _hint(key: str, model: type[Model]) -> str:
 
 def snake_case(name: str) -> str:
     return re.sub(r"(?<=[a-z0-9])([A-Z])", r"_\1", name).lower()
+
+
+def camel_case(name: str) -> str:
+    return re.sub(r"(?<=[a-z0-9])_([a-z0-9])", lambda match: match[1].upper(), name)
 
 
 def refuse(value: object, problem: str, fix: str) -> NoReturn:

@@ -4,7 +4,7 @@ import re
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self, Unpack
 
 from pydantic import Field, ModelWrapValidatorHandler, ValidationInfo, field_validator, model_validator
 
@@ -28,7 +28,12 @@ from .options import (
     WaitSetting,
 )
 from .update import Update
-from .values import Annotations, KubeObject, Labels, LateNamespace, Text, VersionText
+from .values import Annotations, InPython, KubeObject, Labels, LateNamespace, Text, VersionText
+
+if TYPE_CHECKING:
+    from .. import keywords
+
+_BY_NAME = InPython("Mapping[str, WorkerGroup | WorkerGroupKeys | Mapping[str, Any]]")
 
 
 class ClusterSpec(PodDefaults):
@@ -58,7 +63,7 @@ class ClusterSpec(PodDefaults):
     labels: Labels = Field(default={}, description="Labels of the RayCluster. They do not reach the pods.")
     annotations: Annotations = Field(default={}, description="Annotations of the RayCluster.")
     head: Head = Field(default_factory=Head, description="The head.")
-    worker_groups: Sequence[WorkerGroup] | None = Field(
+    worker_groups: Annotated[Sequence[WorkerGroup], _BY_NAME] | None = Field(
         default=None, description="The groups: a list, or a mapping by name."
     )
     workers: WorkerGroup | None = Field(default=None, description="Shorthand for a list of one group.")
@@ -91,6 +96,10 @@ class ClusterSpec(PodDefaults):
         default={},
         description="Escape hatch: merged last over the RayCluster's `spec`, groups by `groupName`.",
     )
+
+    if TYPE_CHECKING:
+
+        def __init__(self, **keys: Unpack[keywords.ClusterSpecKeys]) -> None: ...
 
     @classmethod
     def _own_path(cls, data: Mapping[str, Any]) -> str:

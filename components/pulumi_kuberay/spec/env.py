@@ -2,13 +2,17 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 from pydantic import AfterValidator, Field, PlainValidator, field_validator
 
 from ..faults import NO_VALUE
 from .base import Model, refuse
-from .values import KubeObject, LateName, Word, is_output, read_text
+from .kubernetes import EnvVarSource
+from .values import TAKES_OUTPUT, KubeObject, LateName, Word, is_output, read_text
+
+if TYPE_CHECKING:
+    from .. import keywords
 
 
 class SecretRef(Model):
@@ -17,17 +21,29 @@ class SecretRef(Model):
     secret: LateName = Field(description="Name of a Secret in the cluster's namespace.")
     key: Word = Field(description="Key within that Secret.")
 
+    if TYPE_CHECKING:
+
+        def __init__(self, **keys: Unpack[keywords.SecretRefKeys]) -> None: ...
+
 
 class ConfigSecret(Model):
     """A value kept encrypted under another key of the stack config. It reaches the pods through a Secret."""
 
     config_secret: Word = Field(description="The key, as given to `pulumi config set --secret`.")
 
+    if TYPE_CHECKING:
+
+        def __init__(self, **keys: Unpack[keywords.ConfigSecretKeys]) -> None: ...
+
 
 class ValueFrom(Model):
     """A value that the kubelet looks up: a field of the pod, one of its resources, or a ConfigMap's key."""
 
-    value_from: KubeObject = Field(description="The source, as in Kubernetes.")
+    value_from: EnvVarSource = Field(description="The source, as in Kubernetes.")
+
+    if TYPE_CHECKING:
+
+        def __init__(self, **keys: Unpack[keywords.ValueFromKeys]) -> None: ...
 
     @field_validator("value_from")
     @classmethod
@@ -71,8 +87,10 @@ if TYPE_CHECKING:
     EnvValue = str | int | Password
 else:
     _Secret = SecretRef | ConfigSecret | ValueFrom
-    Password = Annotated[Any, PlainValidator(_read_password, json_schema_input_type=_Secret)]
-    EnvValue = Annotated[Any, PlainValidator(_read_env_value, json_schema_input_type=str | int | _Secret)]
+    Password = Annotated[Any, PlainValidator(_read_password, json_schema_input_type=_Secret), TAKES_OUTPUT]
+    EnvValue = Annotated[
+        Any, PlainValidator(_read_env_value, json_schema_input_type=str | int | _Secret), TAKES_OUTPUT
+    ]
 
 _EnvName = Annotated[str, AfterValidator(_read_env_name)]
 Env = Mapping[_EnvName, EnvValue]

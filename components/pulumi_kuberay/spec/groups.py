@@ -1,11 +1,12 @@
 """The head and the worker groups."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, Unpack
 
 from pydantic import Field, model_validator
 
 from ..faults import Fault
+from . import kubernetes as k8s
 from .accelerators import Accelerator, Capacity
 from .base import Model, refuse_all
 from .env import Env, EnvOrder
@@ -17,7 +18,6 @@ from .values import (
     Annotations,
     Count,
     FlagName,
-    KubeObject,
     Labels,
     LateName,
     LateWord,
@@ -25,9 +25,11 @@ from .values import (
     PositiveCount,
     PullPolicy,
     Text,
-    Tolerations,
     Word,
 )
+
+if TYPE_CHECKING:
+    from .. import keywords
 
 HEAD = "head"
 """What plans and `update.allow` call the head."""
@@ -48,10 +50,12 @@ class PodDefaults(Model):
     env_order: EnvOrder = Field(
         default=(), description="Variables that render first, in this order. The rest follow by name."
     )
-    env_from: Sequence[KubeObject] = Field(default=(), description="Sources of variables, as in Kubernetes.")
+    env_from: Sequence[k8s.EnvFromSource] = Field(
+        default=(), description="Sources of variables, as in Kubernetes."
+    )
     working_dir: Text | None = Field(default=None, description="The Ray container's working directory.")
-    volumes: Sequence[KubeObject] = Field(default=(), description="Volumes, as in Kubernetes.")
-    volume_mounts: Sequence[KubeObject] = Field(
+    volumes: Sequence[k8s.Volume] = Field(default=(), description="Volumes, as in Kubernetes.")
+    volume_mounts: Sequence[k8s.VolumeMount] = Field(
         default=(), description="The Ray container's mounts, as in Kubernetes."
     )
     shm_size: ShmSize | None = Field(
@@ -59,31 +63,31 @@ class PodDefaults(Model):
         description="The size of `/dev/shm`, which holds Ray's object store and counts as the pod's memory. "
         "Default: the Ray container's memory.",
     )
-    lifecycle: KubeObject = Field(default={}, description="The Ray container's hooks, as in Kubernetes.")
-    init_containers: Sequence[KubeObject] = Field(
+    lifecycle: k8s.Lifecycle = Field(default={}, description="The Ray container's hooks, as in Kubernetes.")
+    init_containers: Sequence[k8s.Container] = Field(
         default=(), description="Containers that run before Ray starts, as in Kubernetes."
     )
-    sidecars: Sequence[KubeObject] = Field(
+    sidecars: Sequence[k8s.Container] = Field(
         default=(), description="Containers that run beside Ray's, as in Kubernetes."
     )
     service_account: LateName | None = Field(default=None, description="The pods' ServiceAccount.")
     automount_service_account_token: bool | None = Field(
         default=None, description="Whether the ServiceAccount's token is mounted. The autoscaler needs it."
     )
-    security_context: KubeObject = Field(
+    security_context: k8s.SecurityContext = Field(
         default={}, description="The Ray container's security context, as in Kubernetes."
     )
-    pod_security_context: KubeObject = Field(
+    pod_security_context: k8s.PodSecurityContext = Field(
         default={}, description="The pods' security context, as in Kubernetes."
     )
     pod_labels: Labels = Field(default={}, description="Labels of the pods.")
     pod_annotations: Annotations = Field(default={}, description="Annotations of the pods.")
     node_selector: Labels = Field(default={}, description="Labels that the node must have.")
-    tolerations: Tolerations = Field(default=(), description="Tolerations, as in Kubernetes.")
-    affinity: KubeObject = Field(
+    tolerations: Sequence[k8s.Toleration] = Field(default=(), description="Tolerations, as in Kubernetes.")
+    affinity: k8s.Affinity = Field(
         default={}, description="Affinity, as in Kubernetes. It adds to what an accelerator needs."
     )
-    topology_spread_constraints: Sequence[KubeObject] = Field(
+    topology_spread_constraints: Sequence[k8s.TopologySpreadConstraint] = Field(
         default=(), description="How pods spread over zones or nodes, as in Kubernetes."
     )
     priority_class: ObjectName | None = Field(default=None, description="The pods' PriorityClass.")
@@ -95,13 +99,13 @@ class PodDefaults(Model):
     share_process_namespace: bool | None = Field(
         default=None, description="Let a pod's containers see each other's processes."
     )
-    host_aliases: Sequence[KubeObject] = Field(
+    host_aliases: Sequence[k8s.HostAlias] = Field(
         default=(), description="Entries for `/etc/hosts`, as in Kubernetes."
     )
     dns_policy: Literal["ClusterFirst", "ClusterFirstWithHostNet", "Default", "None"] | None = Field(
         default=None, description="How the pods resolve names."
     )
-    dns_config: KubeObject = Field(default={}, description="Further DNS settings, as in Kubernetes.")
+    dns_config: k8s.PodDNSConfig = Field(default={}, description="Further DNS settings, as in Kubernetes.")
     restart_policy: Literal["Always", "OnFailure", "Never"] | None = Field(
         default=None, description="Whether the kubelet restarts a container that has ended."
     )
@@ -130,7 +134,7 @@ class RayPod(PodDefaults):
     extended_resources: ExtendedResources = Field(
         default={}, description="Further resources: one value each, or `{request, limit}`."
     )
-    resource_claims: Sequence[KubeObject] = Field(
+    resource_claims: Sequence[k8s.PodResourceClaim] = Field(
         default=(), description="The pod's claims on devices, as in Kubernetes. The Ray container gets each."
     )
     ray_start_params: RayStartParams = Field(
@@ -151,18 +155,18 @@ class RayPod(PodDefaults):
         "unless it holds `ray start` itself.",
     )
     args: Sequence[Text] = Field(default=(), description="The arguments of `command`.")
-    ports: Sequence[KubeObject] = Field(
+    ports: Sequence[k8s.ContainerPort] = Field(
         default=(),
         description="The Ray container's ports, as in Kubernetes. On the head they add to Ray's own.",
     )
-    startup_probe: KubeObject = Field(default={}, description="The Ray container's, as in Kubernetes.")
-    readiness_probe: KubeObject = Field(default={}, description="Replaces KubeRay's, as in Kubernetes.")
-    liveness_probe: KubeObject = Field(default={}, description="Replaces KubeRay's, as in Kubernetes.")
+    startup_probe: k8s.Probe = Field(default={}, description="The Ray container's, as in Kubernetes.")
+    readiness_probe: k8s.Probe = Field(default={}, description="Replaces KubeRay's, as in Kubernetes.")
+    liveness_probe: k8s.Probe = Field(default={}, description="Replaces KubeRay's, as in Kubernetes.")
     defaults: bool | None = Field(
         default=None,
         description="Whether these pods get derived sizes, placement and variables. Default: the cluster's.",
     )
-    pod_template: KubeObject = Field(
+    pod_template: k8s.PodTemplateSpec = Field(
         default={},
         description="Escape hatch: a pod template, merged over the rendered one as Kubernetes would.",
     )
@@ -175,6 +179,10 @@ class Head(RayPod):
     enable_ingress: bool | None = Field(
         default=None, description="Have KubeRay make an Ingress, or on OpenShift a Route, for the dashboard."
     )
+
+    if TYPE_CHECKING:
+
+        def __init__(self, **keys: Unpack[keywords.HeadKeys]) -> None: ...
 
     @classmethod
     def _own_path(cls, data: Mapping[str, Any]) -> str:
@@ -214,6 +222,10 @@ class WorkerGroup(RayPod):
         default=False, description="Give each host a stable name, through a Service of its own."
     )
     update: GroupUpdate | None = Field(default=None, description="Overrides the cluster's `update`.")
+
+    if TYPE_CHECKING:
+
+        def __init__(self, **keys: Unpack[keywords.WorkerGroupKeys]) -> None: ...
 
     @classmethod
     def _own_path(cls, data: Mapping[str, Any]) -> str:

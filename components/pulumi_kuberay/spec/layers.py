@@ -13,6 +13,7 @@ from ..faults import NO_VALUE, Fault, SpecError, suggest
 from .base import Model, snake_case
 from .env import SecretRef
 from .groups import Head, PodDefaults, WorkerGroup
+from .kubernetes import as_in_manifest, holds_piece
 from .patches import combine, same
 
 Config = dict[str, Any]
@@ -322,7 +323,9 @@ def _fields(value: object) -> Config:
     # An unknown key, or one in two spellings, stays as written for validation to refuse.
     names = {key: snake_case(str(key)) for key in value}
     return {
-        name if name in _field_names() and name not in value else key: value[key]
+        name if name in _field_names() and name not in value else key: as_in_manifest(value[key])
+        if name in _pieces()
+        else value[key]
         for key, name in names.items()
     }
 
@@ -336,6 +339,13 @@ def _models(base: type[Model] = Model) -> Iterator[type[Model]]:
 @cache
 def _field_names() -> frozenset[str]:
     return frozenset(name for model in _models() for name in model.model_fields)
+
+
+@cache
+def _pieces() -> frozenset[str]:
+    """The fields that hold pieces of Kubernetes, which merge by Kubernetes' names for their own fields."""
+    fields = (each for model in _models() for each in model.model_fields.items())
+    return frozenset(name for name, field in fields if holds_piece(field.rebuild_annotation()))
 
 
 @cache

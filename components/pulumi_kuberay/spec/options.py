@@ -2,19 +2,19 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, Unpack
 
 from pydantic import Field, PlainValidator, field_validator, model_validator
 
 from ..faults import NO_VALUE, Fault, suggest
 from ..versions import Version, parse_version
+from . import kubernetes as k8s
 from .base import Model, refuse, refuse_all
 from .env import Env, EnvOrder, EnvValue, Password
 from .sizes import Cpu, Memory
 from .values import (
     Annotations,
     Count,
-    KubeObject,
     LabelKey,
     LabelValue,
     LateName,
@@ -25,6 +25,9 @@ from .values import (
     Word,
 )
 
+if TYPE_CHECKING:
+    from .. import keywords
+
 
 class KubeRay(Model):
     """The operator that the cluster is written for."""
@@ -34,6 +37,10 @@ class KubeRay(Model):
         default=None,
         description="Whether its RayMultiHostIndexing gate is on. Default: off up to 1.5, on from 1.6.",
     )
+
+    if TYPE_CHECKING:
+
+        def __init__(self, **keys: Unpack[keywords.KubeRayKeys]) -> None: ...
 
     @field_validator("version")
     @classmethod
@@ -77,11 +84,19 @@ class Autoscaler(Model):
     memory: Memory | None = Field(default=None, description="Its memory. KubeRay's default is 512Mi.")
     env: Env = Field(default={}, description="Its environment variables.")
     env_order: EnvOrder = Field(default=(), description="Those that render first, in this order.")
-    env_from: Sequence[KubeObject] = Field(default=(), description="Sources of variables, as in Kubernetes.")
-    volume_mounts: Sequence[KubeObject] = Field(
+    env_from: Sequence[k8s.EnvFromSource] = Field(
+        default=(), description="Sources of variables, as in Kubernetes."
+    )
+    volume_mounts: Sequence[k8s.VolumeMount] = Field(
         default=(), description="Its mounts of the head's volumes, as in Kubernetes."
     )
-    security_context: KubeObject = Field(default={}, description="Its security context, as in Kubernetes.")
+    security_context: k8s.SecurityContext = Field(
+        default={}, description="Its security context, as in Kubernetes."
+    )
+
+    if TYPE_CHECKING:
+
+        def __init__(self, **keys: Unpack[keywords.AutoscalerKeys]) -> None: ...
 
     def __bool__(self) -> bool:
         """So that `if spec.autoscaler` is right for the shorthand and for the mapping."""
@@ -97,6 +112,10 @@ class Auth(Model):
     secret_name: LateName | None = Field(
         default=None, description="A Secret of yours with the key `auth_token`. Default: KubeRay makes one."
     )
+
+    if TYPE_CHECKING:
+
+        def __init__(self, **keys: Unpack[keywords.AuthKeys]) -> None: ...
 
     @model_validator(mode="after")
     def _secret_is_used(self) -> Self:
@@ -122,6 +141,10 @@ class FaultTolerance(Model):
         default=None, description="The prefix of the keys in Redis. Default: the RayCluster's uid."
     )
 
+    if TYPE_CHECKING:
+
+        def __init__(self, **keys: Unpack[keywords.FaultToleranceKeys]) -> None: ...
+
     @field_validator("redis_address")
     @classmethod
     def _without_credentials(cls, address: object) -> object:
@@ -145,6 +168,10 @@ class Queue(Model):
         "Kueue may mix up the hosts of a group with several slices, which warns.",
     )
 
+    if TYPE_CHECKING:
+
+        def __init__(self, **keys: Unpack[keywords.QueueKeys]) -> None: ...
+
     @field_validator("name")
     @classmethod
     def _not_empty(cls, name: str) -> str:
@@ -160,15 +187,23 @@ class HeadService(Model):
         default=None, description="Default: ClusterIP, headless."
     )
     annotations: Annotations = Field(default={}, description="Its annotations.")
-    ports: Sequence[KubeObject] = Field(
+    ports: Sequence[k8s.ServicePort] = Field(
         default=(), description="Service ports beside Ray's own, as in Kubernetes."
     )
+
+    if TYPE_CHECKING:
+
+        def __init__(self, **keys: Unpack[keywords.HeadServiceKeys]) -> None: ...
 
 
 class Wait(Model):
     """The wait for ready pods."""
 
     timeout_seconds: PositiveCount = Field(default=900, description="How long to go on without any progress.")
+
+    if TYPE_CHECKING:
+
+        def __init__(self, **keys: Unpack[keywords.WaitKeys]) -> None: ...
 
 
 def shorthand(model: type[Model], short: object, read_short: Callable[[object], object]) -> PlainValidator:

@@ -1,7 +1,7 @@
 """CPU, memory and extended resources."""
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self, Unpack
 
 from pydantic import AfterValidator, Field, PlainValidator, model_validator
 
@@ -9,6 +9,9 @@ from ..faults import NO_VALUE, Fault
 from ..quantity import parse_quantity, quantity_problem
 from .base import Model, refuse, refuse_all
 from .values import LabelKey, Respelt
+
+if TYPE_CHECKING:
+    from .. import keywords
 
 
 def _read_amount(value: object) -> str:
@@ -31,6 +34,10 @@ class Size(Model):
     limit: Amount | None = Field(
         default=None, description="What the pod may use, and what Ray takes it to have."
     )
+
+    if TYPE_CHECKING:
+
+        def __init__(self, **keys: Unpack[keywords.SizeKeys]) -> None: ...
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:

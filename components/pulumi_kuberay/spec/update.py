@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, Unpack
 
 from pydantic import Field, PlainValidator
 
 from .base import Model, refuse
 from .values import PositiveCount, read_text
+
+if TYPE_CHECKING:
+    from .. import keywords
 
 Strategy = Literal["rolling", "recreate", "manual"]
 WhenBusy = Literal["proceed", "wait", "refuse"]
@@ -44,6 +47,10 @@ class GroupUpdate(Model):
     busy_timeout_seconds: PositiveCount | None = Field(default=None, description="Default: the cluster's.")
     drain_seconds: PositiveCount | None = Field(default=None, description="Default: the cluster's.")
 
+    if TYPE_CHECKING:
+
+        def __init__(self, **keys: Unpack[keywords.GroupUpdateKeys]) -> None: ...
+
 
 class Update(Model):
     """How running pods take a change, and which of them may be stopped for it."""
@@ -76,3 +83,7 @@ class Update(Model):
     drain_seconds: PositiveCount | None = Field(
         default=None, description="How long the work on a stopping worker gets to finish. Needs Ray 2.57."
     )
+
+    if TYPE_CHECKING:
+
+        def __init__(self, **keys: Unpack[keywords.UpdateKeys]) -> None: ...

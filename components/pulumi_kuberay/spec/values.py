@@ -2,10 +2,11 @@
 
 import re
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
+from pydantic import AfterValidator, BeforeValidator, Field, GetCoreSchemaHandler, PlainValidator
 
 from .. import names
 from ..faults import NO_VALUE
@@ -22,6 +23,21 @@ class Respelt(int):
         number = super().__new__(cls, value)
         number.text = text
         return number
+
+
+@dataclass(frozen=True)
+class InPython:
+    """Notes a type that only a Python program can give, for `keywords.pyi`. It is no part of JSON Schema."""
+
+    type: str
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> Any:
+        schema = handler(source)
+        noted = schema.get("metadata", {})
+        return {**schema, "metadata": {**noted, "python": [*noted.get("python", ()), self.type]}}
+
+
+TAKES_OUTPUT = InPython("Output[str | int | None]")
 
 
 def is_output(value: object) -> bool:
@@ -113,7 +129,6 @@ PullPolicy = Literal["Always", "IfNotPresent", "Never"]
 
 # Written as in Kubernetes. `manifest.fields` checks these against the declared version's CRD.
 KubeObject = Mapping[str, Any]
-Tolerations = Sequence[KubeObject]
 
 if TYPE_CHECKING:
     from pulumi import Output
@@ -122,6 +137,6 @@ if TYPE_CHECKING:
     LateName = str | Output[str]
     LateNamespace = str | Output[str]
 else:
-    LateWord = Annotated[Any, _or_output(checked(_word_problem))]
-    LateName = Annotated[Any, _or_output(_read_object_name)]
-    LateNamespace = Annotated[Any, _or_output(checked(names.dns_label_problem))]
+    LateWord = Annotated[Any, _or_output(checked(_word_problem)), TAKES_OUTPUT]
+    LateName = Annotated[Any, _or_output(_read_object_name), TAKES_OUTPUT]
+    LateNamespace = Annotated[Any, _or_output(checked(names.dns_label_problem)), TAKES_OUTPUT]

@@ -1,15 +1,28 @@
 """`JobSpec`: a command that runs once, on a cluster of its own or on one that exists."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 
 from pydantic import Field, PlainValidator
 
 from ...spec.base import Model
 from ...spec.cluster import ClusterSpec
 from ...spec.options import KubeRay, QueueSetting, Wait, read_switch, shorthand
-from ...spec.values import Count, KubeObject, LateName, LateNamespace, PositiveCount, Text, is_output
+from ...spec.values import (
+    TAKES_OUTPUT,
+    Count,
+    InPython,
+    KubeObject,
+    LateName,
+    LateNamespace,
+    PositiveCount,
+    Text,
+    is_output,
+)
 from ..workload.spec import Document, LateText, WorkloadSpec
+
+if TYPE_CHECKING:
+    from ... import keywords
 
 SubmissionMode = Literal["HTTPMode", "K8sJobMode", "SidecarMode", "InteractiveMode"]
 
@@ -19,12 +32,20 @@ class JobWait(Wait):
 
     until: Literal["succeeded", "running"] = Field(default="succeeded", description="When `up` ends.")
 
+    if TYPE_CHECKING:
+
+        def __init__(self, **keys: Unpack[keywords.JobWaitKeys]) -> None: ...
+
 
 class ExistingCluster(Model):
     """A RayCluster that the job does not own."""
 
     name: LateName = Field(description="Its name.")
     namespace: LateNamespace | None = Field(default=None, description="Its namespace, and so the job's.")
+
+    if TYPE_CHECKING:
+
+        def __init__(self, **keys: Unpack[keywords.ExistingClusterKeys]) -> None: ...
 
 
 def _read_existing(value: Any) -> ExistingCluster:
@@ -40,7 +61,12 @@ if TYPE_CHECKING:
     OnCluster = Any
 else:
     JobWaitSetting = Annotated[Any, shorthand(JobWait, bool, read_switch)]
-    OnCluster = Annotated[Any, PlainValidator(_read_existing, json_schema_input_type=str | ExistingCluster)]
+    OnCluster = Annotated[
+        Any,
+        PlainValidator(_read_existing, json_schema_input_type=str | ExistingCluster),
+        TAKES_OUTPUT,
+        InPython("RayCluster"),
+    ]
 
 
 class JobSpec(WorkloadSpec):
@@ -77,3 +103,7 @@ class JobSpec(WorkloadSpec):
     raw_spec: KubeObject = Field(
         default={}, description="Escape hatch: merged last over the RayJob's `spec`."
     )
+
+    if TYPE_CHECKING:
+
+        def __init__(self, **keys: Unpack[keywords.JobSpecKeys]) -> None: ...

@@ -1,6 +1,6 @@
 """`ServiceSpec`: Ray Serve applications, and the cluster that they run on."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, Unpack
 
 from pydantic import Field
 
@@ -9,6 +9,9 @@ from ...spec.cluster import ClusterSpec
 from ...spec.options import WaitSetting
 from ...spec.values import Annotations, KubeObject, Labels, Text
 from ..workload.spec import Document, WorkloadSpec
+
+if TYPE_CHECKING:
+    from ... import keywords
 
 
 class ServeService(Model):
@@ -19,6 +22,10 @@ class ServeService(Model):
     )
     labels: Labels = Field(default={}, description="Its labels.")
     annotations: Annotations = Field(default={}, description="Its annotations.")
+
+    if TYPE_CHECKING:
+
+        def __init__(self, **keys: Unpack[keywords.ServeServiceKeys]) -> None: ...
 
 
 class ServiceSpec(WorkloadSpec):
@@ -40,3 +47,7 @@ class ServiceSpec(WorkloadSpec):
     raw_spec: KubeObject = Field(
         default={}, description="Escape hatch: merged last over the RayService's `spec`."
     )
+
+    if TYPE_CHECKING:
+
+        def __init__(self, **keys: Unpack[keywords.ServiceSpecKeys]) -> None: ...

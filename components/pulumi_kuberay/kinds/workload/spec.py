@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 from pydantic import AfterValidator, Field, PlainValidator
 
@@ -10,6 +10,7 @@ from ...faults import NO_VALUE, Fault
 from ...spec.base import Location, Model, path_of, refuse_all
 from ...spec.update import Allow, WhenBusy
 from ...spec.values import (
+    TAKES_OUTPUT,
     Annotations,
     Labels,
     LateNamespace,
@@ -19,6 +20,9 @@ from ...spec.values import (
     read_text,
     text_problem,
 )
+
+if TYPE_CHECKING:
+    from ... import keywords
 
 
 class Guard(Model):
@@ -34,6 +38,10 @@ class Guard(Model):
         description="What to do about work of others on a cluster that stops: `refuse`, `wait` or `proceed`.",
     )
     busy_timeout_seconds: PositiveCount = Field(default=3600, description="How long `wait` waits.")
+
+    if TYPE_CHECKING:
+
+        def __init__(self, **keys: Unpack[keywords.GuardKeys]) -> None: ...
 
 
 class WorkloadSpec(Model):
@@ -98,5 +106,7 @@ if TYPE_CHECKING:
     LateText = str | Output[str]
 else:
     LateText = Annotated[
-        Any, PlainValidator(lambda v: v if is_output(v) else read_text(v), json_schema_input_type=str)
+        Any,
+        PlainValidator(lambda v: v if is_output(v) else read_text(v), json_schema_input_type=str),
+        TAKES_OUTPUT,
     ]
