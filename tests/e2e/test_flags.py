@@ -90,7 +90,7 @@ def urn(kind, name):
 def test_a_saved_plan_holds_for_a_first_deploy_with_a_secret_and_for_a_rerun(stack):
     up_by_plan(stack, config(env=SECRET))
     first = uid(stack, "rayjobs", "j")
-    up_by_plan(stack, config(replicas=2, token="2", env=SECRET))
+    up_by_plan(stack, config(replicas=2, token="2", env=SECRET), ALL)
     assert uid(stack, "rayjobs", "j") != first
     assert stack.get("rayclusters", "c")["spec"]["workerGroupSpecs"][0]["replicas"] == 2
     stack.assert_settled("--refresh")
@@ -98,7 +98,7 @@ def test_a_saved_plan_holds_for_a_first_deploy_with_a_secret_and_for_a_rerun(sta
 
 def test_a_saved_plan_holds_for_a_first_secret_and_for_an_input_that_is_unknown_at_preview(stack):
     deployed(stack)
-    up_by_plan(stack, config(env=SECRET))
+    up_by_plan(stack, config(env=SECRET), ALL)
     up_by_plan(stack, None, ALL | {"LATE": "1", "V": "2"})
     assert all("LATE" in pod.env for pod in stack.pods() if pod.labels["ray.io/cluster"] == "c")
 

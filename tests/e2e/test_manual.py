@@ -9,7 +9,7 @@ import sys
 import pytest
 import yaml
 
-from tests.e2e.harness import cluster, end, group
+from tests.e2e.harness import PRELUDE, cluster, elastic, end, group
 from tests.support.docs import CHECKOUT, block, blocks
 
 
@@ -70,18 +70,27 @@ def test_the_plan_is_what_a_preview_prints(stack):
         assert line in printed
 
 
-def test_leaving_and_importing_again_touch_no_pod(stack):
-    stack.up(cluster(group("g", num_of_hosts=2, slice_dns=True)))
-    uids = stack.uids()
+def test_leaving_touches_no_pod_and_keeps_what_depends_on_the_cluster(stack):
+    dependent = 'k8s.core.v1.ConfigMap("d", metadata={"name": "d", "namespace": %s})'
+    declared = 'c = RayCluster.from_config("c", opts=%s, overrides={"env": {"A": {"config_secret": "t"}}})\n'
+    stack.pulumi("config", "set", "--secret", "t", "hunter2")
+    stack.program(PRELUDE + declared % None + dependent % "c.namespace")
+    stack.up(cluster(elastic("g", num_of_hosts=2, min_replicas=1, slice_dns=True), autoscaler=True))
+    stack.autoscale("g", 2)
+    stack.await_pods("g", 4)
 
-    stack.shell(block("docs/migration.md", "sh", "state delete").replace("prod", "test"))
-    stack.destroy()
-    stack.shell("kubectl apply -f cluster.yaml")
-    steps = block("docs/migration.md", "sh", "import --live")
-    stack.shell(steps.replace("ml/train", f"{stack.namespace}/c"))
+    def objects():
+        return {
+            each["metadata"]["uid"] for kind in ("pods", "secrets", "configmaps") for each in stack.list(kind)
+        }
 
-    assert '"changes": []' in stack.cli("diff", stack.file, stack.directory / "Pulumi.prod.yaml", "--json")
-    assert stack.uids() == uids
+    before = objects()
+    stack.program(PRELUDE + declared % "ResourceOptions(retain_on_delete=True)" + dependent % "c.namespace")
+    stack.up()
+    stack.program(PRELUDE + dependent % 'config["namespace"]')
+    stack.up()
+    stack.shell(block("docs/migration.md", "sh", "kubectl apply").replace("ml/train", f"{stack.namespace}/c"))
+    assert objects() == before
     stack.assert_converged()
 
 

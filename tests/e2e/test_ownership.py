@@ -6,7 +6,6 @@ import shlex
 import pytest
 
 from tests.e2e.harness import PRELUDE, cluster, eventually, group
-from tests.support.docs import block
 
 GUARDED = {"update": {"allow": "none"}}
 PARENT = 'parent = pulumi.ComponentResource("test:index:Platform", "platform")\n'
@@ -134,7 +133,7 @@ def test_two_components_with_one_name_are_refused_at_preview(stack):
     both = 'RayCluster("first", config)', 'RayCluster("second", config)'
     declare(stack, *both)
     output = stack.preview(cluster(group("g"), adopt=True), fails=True)
-    assert re.search(r"first.*second|second.*first", output[output.index("Diagnostics") :])
+    assert re.search(r"\((first|second)\):\s+error: \S+::(?!\1)\w+ declares the RayCluster", output)
 
     declare(stack, both[0])
     stack.up()
@@ -153,10 +152,9 @@ def test_a_cluster_moves_to_another_stack_only_once_the_first_has_let_go(stack, 
 
     heir = new_stack(name="heir", env=quick_env | {"PULUMI_BACKEND_URL": stack.env["PULUMI_BACKEND_URL"]})
     with stack.untouched():
-        assert "pulumi state delete" in heir.up(config, fails=True)
+        holder = re.search("pulumi state delete --target-dependents '(.*?)'", heir.up(config, fails=True))[1]
 
-    steps = block("docs/migration.md", "sh", "pulumi state delete").splitlines()
-    stack.shell(next(step for step in steps if "pulumi state delete" in step))
+    stack.shell(f"pulumi state delete --yes --target-dependents '{holder}'")
     heir.up()
     assert stack.running() == uids
 

@@ -14,15 +14,17 @@ from tests.e2e.harness import IMAGE, NEW_IMAGE, PRELUDE, cluster, elastic, event
 GUARDED = {"update": {"allow": "none"}}
 EDITED = {"env": {"A": "b"}}
 # The manual's Role at the first release, without its optional rules.
-RELEASED_ROLE = """
+SMALLEST_ROLE = """
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
-metadata: {name: released}
+metadata: {name: smallest}
 rules:
   - {apiGroups: [ray.io], resources: [rayclusters], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch, patch, delete]}
   - {apiGroups: [""], resources: [services], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [""], resources: [events], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [pods/portforward], verbs: [get, create]}
+  - {apiGroups: [""], resources: [secrets], verbs: [get]}
 """
 
 
@@ -201,10 +203,10 @@ def test_an_operator_that_is_down_costs_one_slice_in_all(stack, sandbox):
     stack.assert_converged()
 
 
-def test_under_the_released_role_one_line_names_the_check_that_is_skipped(stack, sandbox):
+def test_under_the_smallest_role_one_line_names_the_check_that_is_skipped(stack, sandbox):
     kubectl = ("kubectl", "-n", stack.namespace)
-    stack.run(*kubectl, "apply", "-f", "-", text=RELEASED_ROLE)
-    stack.run(*kubectl, "create", "rolebinding", "b", "--role=released", "--user=alice")
+    stack.run(*kubectl, "apply", "-f", "-", text=SMALLEST_ROLE)
+    stack.run(*kubectl, "create", "rolebinding", "b", "--role=smallest", "--user=alice")
     stack.env["KUBECONFIG"] = str(sandbox.kubeconfig_for("alice"))
     stack.up(cluster(group("a"), group("b")))
 

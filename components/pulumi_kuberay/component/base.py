@@ -134,6 +134,7 @@ class Component(pulumi.ComponentResource):
             pulumi.log.warn(warning, self)
         if settings.render_yaml_to_directory or not sdk_compat.has_engine():
             return await in_thread(flow.declare, self._KIND, rendered.cr, resolved.companions, self._children)
+        sdk_compat.shorten_shutdown_errors()
         namespace = rendered.cr["metadata"].get("namespace")
         request = Request(
             self._KIND,

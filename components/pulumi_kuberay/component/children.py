@@ -174,7 +174,7 @@ class Children:
                     self.resolved.data_of(companion.manifest),
                 )
                 return kubernetes.core.v1.Secret(
-                    f"{self._name}-{name}", metadata=metadata, string_data=data, opts=opts
+                    f"{self._name}-{name}", metadata=metadata, data=data, opts=opts
                 )
             if kind == "Service":
                 # An import records the cluster IP, and the provider would replace the Service for losing it.

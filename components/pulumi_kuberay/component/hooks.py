@@ -74,6 +74,6 @@ class Hooks:
             await in_thread(self._calls[child], args)
         except Exception as error:
             is_refusal, self.refusal = self.refusal is not None or child != "rollout", error
-            sdk_compat.shorten_shutdown_errors()
+            sdk_compat.end_quietly_on_interrupt()
             self._console.fail(error, is_refusal=is_refusal)
             raise KubeRayError("see the error of its component") from None

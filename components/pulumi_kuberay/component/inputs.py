@@ -1,5 +1,6 @@
 """Turns the Outputs and secrets in a spec into values that the pure core can render."""
 
+import base64
 import hashlib
 import hmac
 import secrets
@@ -44,7 +45,10 @@ class Resolved:
         return [*self.rendered.companions, *secrets]
 
     def data_of(self, secret: Json) -> pulumi.Output[Json]:
-        return pulumi.Output.secret({SECRET_KEY: for_engine(self.secrets[secret["version"]])})
+        """Not `stringData`, which the provider encodes only once the name is known, against a saved plan."""
+        value = self.secrets[secret["version"]]
+        encoded = pulumi.UNKNOWN if value == UNKNOWN else base64.b64encode(value.encode()).decode()
+        return pulumi.Output.secret({SECRET_KEY: encoded})
 
     def resource_name_of(self, companion: Json) -> str:
         """With the version in its name, an old Secret outlasts the rollout, and a revert finds it.

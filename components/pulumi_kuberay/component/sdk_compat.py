@@ -1,5 +1,6 @@
 """Everything that has to reach into the Pulumi SDK, because its public API has no way to do it."""
 
+import signal
 import threading
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from functools import wraps
@@ -170,6 +171,12 @@ def shorten_shutdown_errors() -> None:
         )
 
     settings.grpc_error_to_exception = briefly  # type: ignore[assignment]
+
+
+def end_quietly_on_interrupt() -> None:
+    """The engine interrupts a failed program that is slow to end, and Python would print a traceback."""
+    if not is_inline_program():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 # For `pulumi_kuberay.testing`, which does the language host's part under mocks.

@@ -11,6 +11,7 @@ from .observation import Observation
 from .state import COMPONENTS, Owner, Records, holders_of, stack_of, type_of
 
 _HELM_RELEASE = "kubernetes:helm.sh/v3:Release"
+_LET_GO = "deploy once with retain_on_delete and then take it out of the program"
 
 
 def check_unclaimed(seen: Observation) -> None:
@@ -125,7 +126,7 @@ def _check_other_stack(seen: Observation, live: Object, former: str | None) -> N
     if holders:
         raise KubeRayError(
             f"the {seen.name} is still in the state of the stack {stack}, which would delete it. "
-            f"To move it here, first run in that stack {_let_go(holders[0])}"
+            f"To move it here, first let go of it there: {_LET_GO}, or run {_let_go(holders[0])}"
         )
     if holders is None and not (former == owner.name if owner else former):
         whose = (
@@ -135,7 +136,8 @@ def _check_other_stack(seen: Observation, live: Object, former: str | None) -> N
         )
         command = _let_go(owner.urn) if owner else "`pulumi state delete` on its resource"
         raise KubeRayError(
-            f"the {seen.name} {whose}, and that stack may still delete it. First run there {command}. "
+            f"the {seen.name} {whose}, and that stack may still delete it. First let go of it there: "
+            f"{_LET_GO}, or run {command}. "
             f"Then name the former owner here: adopt_from: {owner.name if owner else 'PROJECT/STACK'}"
         )
 
