@@ -16,8 +16,8 @@ from pulumi_kuberay import RayCluster, RayJob, RayService
 
 namespace = pulumi.Config().require_object("job")["namespace"]
 other = k8s.core.v1.ConfigMap("other", metadata={"namespace": namespace}, data={"v": os.getenv("V", "1")})
-# A new value replaces the ConfigMap, so its uid is unknown at preview.
-env = {"env": {"LATE": other.metadata.apply(lambda m: m.uid)}} if os.getenv("LATE") else {}
+# A new value replaces the ConfigMap, so its id is unknown at preview.
+env = {"env": {"LATE": other.id}} if os.getenv("LATE") else {}
 opts = pulumi.ResourceOptions(protect=bool(os.getenv("PROTECT")))
 if change := os.getenv("TRANSFORM"):
     def transform(args):

@@ -171,6 +171,16 @@ def _renamed_without_alias(seen: Observation, api: Client, records: Records) -> 
                 f"{other.urn} is named after its stack, which was renamed, so Pulumi would delete its "
                 f"{request.kind.name} and make {namespaced_name(seen.declared)} anew. {advice}"
             )
+        before = LastApplied.decode(other.gate) if other.started and request.spec.name is None else None
+        if (
+            before
+            and moved(before.declared, seen.declared)
+            and request.kind.repeats(before.declared, seen.declared)
+        ):
+            raise KubeRayError(
+                f"{other.urn} leaves the program as this resource joins it, and the same job would run again "
+                f"for its new name. If that is meant, write a name or a new rerun_token. {advice}"
+            )
         if other.object and other.uid != records.uid and not other.is_retained:
             name, found = namespaced_name(other.object), _find(api, request.kind.plural, other.object)
             if uid_of(found or {}) == other.uid:

@@ -157,6 +157,10 @@ class Kind(ABC, Generic[S, D]):
     def outputs(self, declared: Json, snapshot: S | None, pending: D | None) -> Json:
         """`pending` is an update that a preview has planned, and that has not happened."""
 
+    def repeats(self, old: Json, declared: Json) -> bool:
+        """Whether the declared object would do again what one of another name has done."""
+        return False
+
     def record(self, declared: Json) -> Json:
         """What the state has to remember of a run."""
         return {}

@@ -43,6 +43,17 @@ def test_with_no_setting_an_idle_group_rolls_and_a_busy_one_is_refused():
     assert refusal(on_the_worker("actor"), {"when_busy": "proceed"}) is None
 
 
+def test_suspend_needs_no_permission_but_stops_no_work():
+    def refused(work):
+        old, new = render(one(), "c"), render(one({"suspend": True, "update": {"allow": "none"}}), "c")
+        return decide(
+            new.cr, None, replace(Snapshot.assumed(old.cr), work=work), Policy.of(new.spec, {})
+        ).refusal
+
+    assert refused(Work()) is None
+    assert "actor store" in refused(on_the_worker("actor"))
+
+
 def test_with_no_setting_a_ray_that_cannot_be_read_is_a_refusal():
     assert "Ray cannot be read: no answer" in refusal(SILENT)
 

@@ -11,6 +11,7 @@ from pulumi_kuberay import KubeRayError
 from pulumi_kuberay.k8s.errors import ForbiddenError
 from pulumi_kuberay.kinds.cluster.kind import ClusterKind
 from pulumi_kuberay.kinds.registry import JOB
+from pulumi_kuberay.kinds.workload.snapshot import WorkloadSnapshot
 from pulumi_kuberay.manifest import render
 from pulumi_kuberay.objects import namespaced_name
 from pulumi_kuberay.observed.snapshot import Snapshot
@@ -23,6 +24,7 @@ from tests.support.configs import one
 from tests.support.engine import Engine, Stack
 from tests.support.workloads import job
 
+SUCCEEDED = {"jobDeploymentStatus": "Complete", "jobStatus": "SUCCEEDED"}
 NONE, ALL = {"update": {"allow": "none"}}, {"update": {"allow": "all"}}
 
 
@@ -213,6 +215,22 @@ def test_a_job_is_not_told_to_adopt(stack, monkeypatch):
     monkeypatch.setattr(type(JOB), "read", lambda _, api, cr: JOB.assumed(cr))
     with pytest.raises(KubeRayError, match="delete the RayJob, so that it is made anew"):
         stack.up(JOB, job())
+
+
+@pytest.mark.parametrize("has_gone", [False, True])
+def test_a_job_does_not_run_again_for_a_new_resource_name(stack, monkeypatch, has_gone):
+    def run(resource, **keys):
+        stack.up(JOB, JOB.render({"entrypoint": "true", "on_cluster": "c"} | keys, resource, None), resource)
+
+    monkeypatch.setattr(type(JOB), "read", lambda _, api, cr: WorkloadSnapshot(cr | {"status": SUCCEEDED}))
+    monkeypatch.setattr(type(JOB), "converge", lambda *_: (None, ""))
+    run("etl")
+    if has_gone:
+        stack.server.objects.clear()
+    with pytest.raises(KubeRayError, match="the same job would run again"):
+        run("renamed")
+    run("renamed", rerun_token="2")
+    assert names(stack) == ["renamed"]
 
 
 def test_what_a_killed_run_has_made_is_ours(stack):

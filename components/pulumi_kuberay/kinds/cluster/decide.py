@@ -62,10 +62,14 @@ def decide(
     if last_applied and not replaced:
         plan = replace(plan, warnings=[*autoscaler.ignored_counts(declared, last_applied, desired)])
 
-    # Whether they may. Suspending a cluster is permission enough, and what is unknown is guarded once known.
+    # Whether they may. What is unknown is guarded once it is known.
     certain = {change.group for change in plan.changes if change.certain and change.stops}
-    stops = [] if plan.cluster == "suspend" else guard.at_stake(p for p in going.pods if p.group in certain)
-    refused = guard.refusal(stops, observed.work, policy)
+    stops = guard.at_stake(pod for pod in going.pods if pod.group in certain)
+    # `suspend` says that every pod may stop, but not that work may be lost.
+    suspended, stops = (stops, []) if plan.cluster == "suspend" else ([], stops)
+    refused = guard.refusal(stops, observed.work, policy) or guard.busy_refusal(
+        suspended, observed.work, policy
+    )
     refusals = [*(() if replaced else _impossible(observed, declared, policy)), *filter(None, [refused])]
     emptied = [] if by_write else autoscaler.groups_to_empty(observed, desired)
     write_stops = stops if by_write else _at_once(stops, going, [group.name for group in emptied])
@@ -73,7 +77,7 @@ def decide(
         plan,
         refusal=". ".join(refusals) or None,
         stops=stops,
-        waiting=guard.waiting(write_stops, observed.work, policy),
+        waiting=guard.waiting([*write_stops, *suspended], observed.work, policy),
         observed=observed,
         write_stops=write_stops,
     )

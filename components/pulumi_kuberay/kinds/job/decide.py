@@ -109,7 +109,7 @@ def _run_again(
     stops = [change for cluster in observed.clusters.values() for change in old_cluster(cluster)]
     is_certain = run_of(declared) != UNKNOWN
     headline = f"the job {'runs' if is_certain else 'may run'} again {_where(declared, starts)}"
-    notes = [*filter(None, [replaced]), *differences(_what_runs(live), _what_runs(declared))]
+    notes = [*filter(None, [replaced]), *differences(what_runs(live), what_runs(declared))]
     if not notes and not (old and new and any(cluster_differences(old, new).values())):
         notes.append("It has not started as it was declared before.")
     if observed.is_running:
@@ -202,7 +202,7 @@ def _queue_labels(job: Object) -> Json:
     return {key: value for key in _QUEUE_LABELS if (value := dig(job, "metadata", "labels", key))}
 
 
-def _what_runs(job: Object) -> Json:
+def what_runs(job: Object) -> Json:
     text = job["spec"].get("runtimeEnvYAML")
     return present(
         entrypoint=as_written(job["spec"].get("entrypoint", "")) or None,

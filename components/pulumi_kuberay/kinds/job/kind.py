@@ -18,7 +18,7 @@ from ..workload.reading import read_snapshot
 from ..workload.render import RenderedWorkload, Supply
 from ..workload.snapshot import WorkloadSnapshot
 from .converge import delete_job, look_at_job
-from .decide import History, decide_job, run_of
+from .decide import History, decide_job, run_of, what_runs
 from .progress import Until, job_wait_status
 from .render import render_job, selected_cluster
 from .spec import JobSpec, JobWait
@@ -101,6 +101,9 @@ class JobKind(WorkloadKind):
             snapshot and snapshot.has_succeeded and snapshot.uid and not pending.replaces
         )
         return known if is_final else dict.fromkeys(known, UNKNOWN)
+
+    def repeats(self, old: Json, declared: Json) -> bool:
+        return what_runs(old) == what_runs(declared)
 
     def record(self, declared: Json) -> Json:
         return {"job": namespaced_name(declared), "run": run_of(declared)}

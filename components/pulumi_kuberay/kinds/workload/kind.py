@@ -95,8 +95,7 @@ class WorkloadKind(Kind[WorkloadSnapshot, WorkloadDecision]):
         stops = guard.at_stake(pod for pod in (snapshot.pods if snapshot else ()) if pod.group in stopping)
         is_outage = decision.replaces or decision.stops_everything
         decision = replace(decision, stops=stops, stops_everything=is_outage and bool(stops))
-        # As for a cluster, `suspend` is permission enough, and what is unknown is guarded once it is known.
-        if snapshot and decision.is_certain and decision.plan.cluster != "suspend":
+        if snapshot and decision.is_certain:  # What is unknown is guarded once it is known.
             for cluster in snapshot.clusters.values():
                 decision = _with_busy_guard(
                     decision, cluster, self._work_of_others(snapshot, cluster), policy
