@@ -6,10 +6,11 @@ import io
 import tempfile
 from pathlib import Path
 
-from benchmarks import core, create, edits, preview, reads, work
+from benchmarks import core, create, edits, files, preview, reads, work
 
 BENCHMARKS = {
     "core": core,
+    "files": files,
     "preview": preview,
     "create": create,
     "reads": reads,

@@ -19,11 +19,15 @@ Work = Callable[[], object]
 
 def measure(_: Path) -> Iterator[Row]:
     yield ["", f"{FEW} groups", f"{MANY} groups", "Ratio", "Target"]
-    few, many = _stages(FEW), _stages(MANY)
+    yield from growth(_stages(FEW), _stages(MANY), ROUNDS)
+
+
+def growth(few: dict[str, Work], many: dict[str, Work], rounds: int) -> Iterator[Row]:
+    """The time and the memory of each stage, at one size and at ten times that."""
     for stage in few:
         for quantity, unit, gauge in (("time", "ms", _milliseconds), ("memory", "MiB", _mebibytes)):
             samples: dict[Work, list[float]] = {few[stage]: [], many[stage]: []}
-            for work in alternating(few[stage], many[stage], ROUNDS if quantity == "time" else 1):
+            for work in alternating(few[stage], many[stage], rounds if quantity == "time" else 1):
                 samples[work].append(gauge(work))
             small, large = samples.values()
             yield [

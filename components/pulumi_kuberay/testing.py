@@ -19,11 +19,11 @@ from typing import Any
 import pulumi
 from pulumi.runtime import MockCallArgs, MockResourceArgs
 
-from .cli.loading import as_one_stack, render_stack
+from .cli.loading import as_one_stack, read_checked, render_stack
 from .component import sdk_compat
 from .component.inputs import with_integers
 from .faults import KubeRayError
-from .files import StackFile, read_stacks
+from .files import StackFile
 from .files.config import StackConfig
 from .files.stack import read_stack_config, stack_name
 from .files.workloads import kind_of
@@ -216,7 +216,7 @@ def plan(old: Source, new: Source, name: str = "ray", *, key: str | None = None)
 
 
 def _read(file: str | PathLike[str], key: str | None) -> StackFile:
-    first, *others = read_stacks(str(file), key)
+    first, *others = read_checked(str(file), key)
     if others and first.kind != CLUSTER.key:
         raise KubeRayError(f'{file} has both a job and a service; pass key="job" or key="service"')
     return first

@@ -8,6 +8,22 @@ def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
+def escaped(text: str) -> str:
+    """Text that cannot steer a terminal, or start a line of its own."""
+    if not text.isprintable():
+        text = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+    return text.replace("<{%", "<{ %")  # Pulumi's own markup for colours.
+
+
+def shortened(text: str, longest: int) -> str:
+    return text if len(text) <= longest else f"{text[: longest - 3]}..."
+
+
+def some(names: Sequence[str], most: int) -> str:
+    """The first few of a list, and how many more there are."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
 def table(rows: Iterable[Sequence[str]]) -> list[str]:
     """Rows in aligned columns. A row's last cell may be as long as it likes."""
     trimmed = [row[: max((i + 1 for i, cell in enumerate(row) if cell), default=0)] for row in rows]

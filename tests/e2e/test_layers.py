@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from tests.e2e.harness import IMAGE, REVISION
+from tests.e2e.harness import IMAGE, REVISION, cluster, group
 
 PROJECT = f"""\
 name: kuberay
@@ -51,3 +51,38 @@ def test_up_deploys_what_render_prints(stack):
     output, _ = process.communicate()
     assert process.returncode != 0
     assert "Pulumi.yaml line 9, layer base" in output
+
+
+def test_setting_one_value_of_a_projects_layer_drops_none_of_the_others(stack):
+    (stack.directory / "Pulumi.yaml").write_text(PROJECT)
+    stack.up({"name": "c", "extends": ["base", "more"], "worker_groups": {"gone": None}})
+    uids = stack.uids()
+
+    stack.pulumi("config", "set", "--path", "more.worker_groups.a.replicas", "2")
+    assert "would drop extends, env, worker_groups.b" in stack.up(fails=True)
+    assert stack.uids() == uids
+
+    stack.pulumi("config", "rm", "more")
+    stack.pulumi("config", "set", "--path", "cluster.worker_groups.a.replicas", "2")
+    stack.up()
+    assert [len(stack.pods(name)) for name in "ab"] == [2, 1]
+
+
+def test_a_misspelt_key_deletes_nothing_and_does_not_hinder_destroy(stack):
+    stack.up(cluster(group("g")))
+    uids, document = stack.uids(), yaml.safe_load(stack.file.read_text())
+    config = document["config"]
+    config["kuberay:clusters"] = config.pop("kuberay:cluster")
+    job = {"namespace": stack.namespace, "entrypoint": "true", "cluster": {"image": IMAGE}, "wait": False}
+    config["kuberay:job"] = job | {"raw_spec": {"suspend": True}}
+    stack.file.write_text(yaml.safe_dump(document))
+
+    for flags in ([], ["--continue-on-error"]):
+        output = stack.up(None, *flags, fails=True)
+        assert "clusters: holds a cluster that nothing reads" in output
+        assert "Traceback" not in output
+        assert stack.uids() == uids
+    assert stack.api.get(f"/apis/ray.io/v1/namespaces/{stack.namespace}/rayjobs")["items"] == []
+
+    stack.destroy()
+    assert stack.list("rayclusters") == []

@@ -103,10 +103,44 @@ def test_a_layer_that_is_reached_twice_does_not_undo_a_later_one(checkout):
     assert rendered(checkout(edits)).groups["cpu"]["replicas"] == 9
 
 
-def test_a_stacks_own_key_replaces_the_projects_whole(checkout):
-    stack = checkout({"  ml:cluster:": "  ml:h100: {worker_groups: {cpu: null}}\n  ml:cluster:"})
-    assert list(rendered(stack).groups) == ["gpu"]
-    assert "nvidia" not in str(rendered(stack).manifest)
+@pytest.mark.parametrize(
+    ("own", "dropped"),
+    [
+        # As `pulumi config set --path` writes them.
+        ("ml:h100: {worker_groups: {gpu: {replicas: 8}}}", "extends, workerGroups.gpu.accelerator"),
+        ("ml:base: {ray_version: 2.60.0}", "platform, queue, worker_groups"),
+        (
+            "ml:base: {ray_version: 2.60.0, platform: gke, queue: q, worker_groups: [{name: gpu}]}",
+            "worker_groups.cpu, worker_groups.gpu.memory",
+        ),
+    ],
+)
+def test_a_stacks_key_that_would_drop_part_of_the_projects_is_refused(checkout, cli, kuberay, own, dropped):
+    stack = checkout({"  ml:cluster:": f"  {own}\n  ml:cluster:"})
+    status, _, err = cli("validate", stack)
+    assert status == 1
+    assert f"Pulumi.yaml, and would drop {dropped}; run `pulumi config rm" in err
+    with pytest.raises(SpecError, match=f"would drop {dropped}"):
+        kuberay.run(program, stack_file=stack)
+
+
+def test_a_stacks_cluster_does_not_drop_the_projects(checkout, cli):
+    shared = "  cluster: {value: {extends: h100}}\n  h100:"
+    stack = checkout({STACK: "config: {ml:cluster: {ray_version: 2.60.0}}", "  h100:": shared})
+    assert "would drop extends; give the project's cluster another name" in cli("validate", stack)[2]
+
+
+def test_a_stacks_key_that_sets_all_that_the_projects_does_replaces_it(checkout):
+    own = "ml:h100: {extends: base, worker_groups: [{name: gpu, accelerator: null}]}"
+    assert "nvidia" not in str(rendered(checkout({"  ml:cluster:": f"  {own}\n  ml:cluster:"})).manifest)
+
+
+def test_a_misspelt_group_is_refused_with_its_line(checkout, cli, kuberay):
+    stack = checkout({"gpu: {replicas: 4}": "gup: {replicas: 4}"})
+    assert "worker_groups[gup]: would be a new group beside gpu" in cli("validate", stack)[2]
+    with pytest.raises(SpecError, match=r"beside gpu.*Pulumi.prod.yaml line 7, layer cluster"):
+        kuberay.run(program, stack_file=stack)
+    assert kuberay.resources == []
 
 
 def test_the_project_can_give_the_cluster_and_the_namespace(checkout):
@@ -239,7 +273,7 @@ def test_version(capsys):
 
 def test_the_manuals_layers(tmp_path, cli, kuberay, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    project, stack = blocks("docs/layers.md", "yml")
+    project, stack, _ = blocks("docs/layers.md", "yml")
     (tmp_path / "Pulumi.yaml").write_text(project)
     (tmp_path / "Pulumi.prod.yaml").write_text(stack)
     kuberay.run(lambda: exec(block("docs/layers.md", "python", "merged"), {}), stack_file="Pulumi.prod.yaml")

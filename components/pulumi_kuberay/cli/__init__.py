@@ -11,6 +11,8 @@ from ..files.workloads import KEYS
 from ..names import dns_label_problem, object_name_problem
 from . import commands
 from .connect import connect, split_command
+from .diff import diff
+from .messages import report
 from .status import show_status
 
 _FILE = "a stack file or the bare cluster mapping, YAML or JSON; - is standard input"
@@ -28,7 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         status: int = args.run(args)
         sys.stdout.flush()
     except KubeRayError as error:
-        commands.report(error)
+        report(error)
         return 1
     except KeyboardInterrupt:
         return 130
@@ -79,10 +81,10 @@ def _parser() -> argparse.ArgumentParser:
     validate.add_argument("files", metavar="FILE", nargs="+", help=_FILE)
     validate.add_argument("--json", action="store_true", help="print the faults and warnings as JSON")
 
-    diff = command("diff", commands.diff, key=True)
-    diff.add_argument("old", metavar="OLD", help=_FILE)
-    diff.add_argument("new", metavar="NEW")
-    form = diff.add_mutually_exclusive_group()
+    differ = command("diff", diff, key=True)
+    differ.add_argument("old", metavar="OLD", help=f"a checkout's folder, or {_FILE}")
+    differ.add_argument("new", metavar="NEW")
+    form = differ.add_mutually_exclusive_group()
     form.add_argument("--json", action="store_true", help="print JSON")
     form.add_argument("--markdown", action="store_true", help="print a comment for a pull request")
 

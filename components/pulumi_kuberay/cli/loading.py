@@ -3,15 +3,29 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ..faults import NO_VALUE, Fault, SpecError
-from ..files import FileFault, StackFile
+from ..faults import NO_VALUE, Fault, SpecError, first_faults
+from ..files import FileFault, StackFile, read_stacks
 from ..files.config import StackConfig
+from ..kinds.config_keys import misspelt_keys
 from ..kinds.registry import BY_KEY, AnyRendered
 from ..manifest.render import secret_ref
 from ..manifest.revision import digest
 from ..objects import dig
 from ..spec import SecretRef
 from ..spec.deferred import Deferred, missing_secret
+
+
+def read_checked(source: str, key: str | None) -> list[StackFile]:
+    """As `read_stacks`. Unless `key` says what the program reads, a near miss of a usual key is refused."""
+    stacks = read_stacks(source, key)
+    if key is None and stacks[0].config:
+        refuse_misspelt_keys(stacks[0].config)
+    return stacks
+
+
+def refuse_misspelt_keys(config: StackConfig) -> None:
+    if found := misspelt_keys(config):
+        raise SpecError(each.fault(f"pass --key {each.key} if your program reads it") for each in found)
 
 
 def render_stack(file: StackFile) -> tuple[AnyRendered, list[Deferred]]:
@@ -39,7 +53,7 @@ def render_stack(file: StackFile) -> tuple[AnyRendered, list[Deferred]]:
     unset = [
         missing_secret(each) for each in secrets if file.config and not config.get(each.value.config_secret)
     ]
-    warnings = [*_foreign_key(file), *map(file.merged.locate, [*rendered.warnings, *unset])]
+    warnings = [*_foreign_key(file), *map(file.merged.locate, first_faults([*rendered.warnings, *unset]))]
     return replace(rendered, warnings=warnings), secrets
 
 

@@ -19,7 +19,7 @@ from ..update.request import Member, Request
 from ..update.state import COMPONENTS, Records, records_of
 from . import sdk_compat
 from .children import Children
-from .config import read_layers
+from .config import read_layers, refuse_misspelt_keys
 from .console import PulumiConsole
 from .hooks import Hooks
 from .inputs import Resolved, as_outputs, for_engine, resolve
@@ -78,7 +78,7 @@ class Component(pulumi.ComponentResource):
         `key` may be `project:key`. `overrides` is a last layer over the config, and may hold Outputs.
         """
         try:
-            merged = read_layers(key or cls._KIND.key, overrides)
+            merged = read_layers(key or cls._KIND.key, overrides, kind=cls._KIND.key)
             with located(merged.locate):
                 return cls(resource_name, merged.value, opts)
         except SpecError as error:
@@ -129,6 +129,7 @@ class Component(pulumi.ComponentResource):
         await sdk_compat.hook_registered(self._hooks.hook)
         self._console.urn = await self.urn.future() or ""
         self._children.resolved = resolved = await resolving
+        await refuse_misspelt_keys()
         rendered, settings, program = resolved.rendered, await read_settings(self), self._program
         for warning in dict.fromkeys(map(str, rendered.warnings)):
             pulumi.log.warn(warning, self)

@@ -13,6 +13,7 @@ import pulumi
 
 from ..faults import KubeRayError
 from ..plan import Plan, describe, markdown
+from ..sensitive import redact_all
 from ..update.request import Member, Program
 from . import sdk_compat
 
@@ -97,7 +98,7 @@ def _save_plan(plan: Plan, refusals: Sequence[str], suffix: str) -> None:
     stem = re.sub(r"[^\w.-]", "_", plan.name.replace("/", ".") + suffix)
     remarks = {"notes": list(plan.notes), "warnings": list(plan.warnings), "refusals": list(refusals)}
     texts = {
-        "json": json.dumps({"name": plan.name, **plan.to_json(), **remarks}, indent=2) + "\n",
+        "json": json.dumps({"name": plan.name, **plan.to_json(), **redact_all(remarks)}, indent=2) + "\n",
         "md": markdown(plan, refusals),
     }
     try:

@@ -16,6 +16,7 @@ from pulumi.runtime.stack import run_pulumi_func
 from pulumi.runtime.sync_await import _sync_await
 
 from ..faults import KubeRayError
+from ..sensitive import redact
 
 T = TypeVar("T")
 R = TypeVar("R", bound=pulumi.Resource)
@@ -42,6 +43,11 @@ def require_engine() -> None:
         raise KubeRayError("the Pulumi engine has gone") from None
 
 
+def all_config() -> dict[str, str]:
+    """The SDK can look a key up, but not list them."""
+    return {**pulumi.runtime.get_config_env(), **pulumi.runtime.config.CONFIG.get()}
+
+
 def is_inline_program() -> bool:
     """The Automation API runs an inline program on a thread of its server; the CLI, on the main thread."""
     return threading.current_thread() is not threading.main_thread()
@@ -53,7 +59,10 @@ def log(
     """`pulumi.log` sends a resource's message later, which is too late if the hook then fails."""
     if engine := settings.get_engine():
         request = engine_pb2.LogRequest(
-            severity=engine_pb2.LogSeverity.Value(severity), message=message, urn=urn, ephemeral=ephemeral
+            severity=engine_pb2.LogSeverity.Value(severity),
+            message=redact(message),
+            urn=urn,
+            ephemeral=ephemeral,
         )
         try:
             engine.Log(request)
@@ -184,7 +193,11 @@ def end_quietly_on_interrupt() -> None:
 
 async def run_program(program: Callable[[], None]) -> None:
     """Run a program until all that it has registered has settled."""
-    await run_pulumi_func(program)
+    try:
+        await run_pulumi_func(program)
+    finally:
+        # The SDK keeps those that a failure left pending, and the next program would wait for them.
+        settings.SETTINGS.outputs.clear()
 
 
 def wait_for(value: Awaitable[T]) -> T:

@@ -7,11 +7,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from ..faults import Fault, SpecError
+from ..faults import NO_VALUE, Fault, SpecError
+from ..spec.base import snake_case
+from ..text import some
 from .layers import Layer
+from .other_files import refuse_by_name, refuse_manifests
 from .scalars import PULUMI, Date
-from .text import fault_at, in_file, read_text, refuse
+from .text import FileFault, fault_at, in_file, read_text, refuse
 from .tree import Node, compose
+from .workloads import KEYS
 
 _PROJECT_FILES = ("Pulumi.json", "Pulumi.yaml", "Pulumi.yml")
 
@@ -94,6 +98,10 @@ class Project:
         """Pulumi gives a stack file the extension of its project file."""
         return self.path.parent / self._setting("stackConfigDir") / f"Pulumi.{stack}{self.path.suffix}"
 
+    def stack_files(self) -> list[Path]:
+        pattern = self.stack_file("*")
+        return sorted(pattern.parent.glob(pattern.name))
+
     def _setting(self, key: str) -> str:
         node = self.root.entries.get(key)
         return str(node.value or "") if node else ""
@@ -126,7 +134,31 @@ class StackConfig:
 
     def layer(self, key: str) -> Layer | None:
         entry = self.get(key)
-        return entry.layer(self.short_key(key)) if entry else None
+        return self.layer_of(entry) if entry else None
+
+    def layer_of(self, entry: Entry) -> Layer:
+        """The entry's mapping, provided that nothing is lost of the project's value for the same key.
+
+        `pulumi config set --path KEY.a 1` writes `KEY: {a: 1}` into the stack file, and Pulumi then
+        delivers that in place of all that the project file has under KEY.
+        """
+        name = self.short_key(entry.key)
+        layer = entry.layer(name)
+        for shared in (each for each in self.find(name) if each.file != entry.file):
+            with in_file(shared.file):
+                dropped = list(_dropped(parse_json_string(shared.node).plain(), layer.value))
+            if dropped:
+                problem = f"replaces the whole of {name} in {shared.file}, and would drop {some(dropped, 5)}"
+                fix = (
+                    f"give the project's {name} another name, and list that in `extends` here"
+                    if name in KEYS
+                    else f"run `pulumi config rm {name}`, and set the value in the key that extends {name}; "
+                    "or, to replace the layer, give this one another name"
+                )
+                raise SpecError(
+                    [FileFault(name, NO_VALUE, problem, fix, file=entry.file, line=entry.node.line)]
+                )
+        return layer
 
     @property
     def mappings(self) -> list[str]:
@@ -138,10 +170,15 @@ class StackConfig:
 def read_root(source: str) -> Node | None:
     """The one document of a stack file or a project file."""
     with in_file(source):
-        documents = compose(read_text(source), PULUMI)
-        if any({"apiVersion", "kind"} <= document.entries.keys() for document in documents):
-            command = f"pulumi-kuberay import {source}"
-            refuse(None, "this is a Kubernetes manifest, not a stack file", f"convert it with `{command}`")
+        text = read_text(source)
+        try:
+            documents = compose(text, PULUMI)
+        except SpecError:
+            refuse_by_name(source)
+            raise
+        if not any(document.entries for document in documents):
+            refuse_by_name(source)
+        refuse_manifests(documents, source)
         if len(documents) > 1:
             problem = "starts a second document, which Pulumi would ignore"
             refuse(documents[1].line, problem, "keep one to a file")
@@ -177,6 +214,29 @@ def parse_json_string(node: Node) -> Node:
 def ciphertext(node: Node) -> str | None:
     secure = node.entries["secure"].value if node.entries.keys() == {"secure"} else None
     return secure if isinstance(secure, str) else None
+
+
+def _dropped(shared: object, own: object, path: str = "") -> Iterator[str]:
+    """The paths that `shared` sets, and of which `own` says nothing."""
+    if not isinstance(own, dict | list):
+        return
+    given = {snake_case(step): value for step, value in _by_step(own).items()}
+    for step, value in _by_step(shared).items():
+        where = f"{path}.{step}".removeprefix(".")
+        yield from _dropped(value, given[snake_case(step)], where) if snake_case(step) in given else [where]
+
+
+def _by_step(value: object) -> dict[str, object]:
+    """A list's items go by their names, as they would in a mapping."""
+    if not isinstance(value, list):
+        return value if isinstance(value, dict) else {}
+    found: dict[str, object] = {}
+    for place, item in enumerate(value):
+        if isinstance(item, dict) and "name" in item:
+            found[str(item["name"])] = {key: inner for key, inner in item.items() if key != "name"}
+        else:
+            found[str(place)] = item
+    return found
 
 
 def _on_line(node: Node, line: int) -> Node:

@@ -31,7 +31,7 @@ def as_written(received: dict[str, Any], config: StackConfig, key: str) -> Layer
         with in_file(entry.file):
             is_source = _is_part_of(parse_json_string(entry.node), received)
         if is_source:
-            layer = entry.layer(name)
+            layer = config.layer_of(entry)
             return replace(layer, value=_overlay(layer.value, received))
     return Layer(name, received)
 

@@ -8,10 +8,9 @@ from typing import NoReturn
 import yaml
 from yaml.reader import Reader
 
+from ..spec.limits import TOO_DEEP
 from .text import refuse
 
-MAX_DEPTH = 64
-TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep", "flatten it"
 QUESTION_MARK = "has an unquoted ? inside [...] or {...}, which Pulumi and kubectl refuse", "quote it"
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)

@@ -10,12 +10,14 @@ from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 from ..faults import NO_VALUE, Fault, SpecError, suggest
+from ..spec.base import require_within_limits
 from ..spec.layers import EXTENDS, merge_layer, with_group_list
 from .origin import trace
 from .text import FileFault
 from .tree import Node
 
 MAX_DEPTH = 32
+MAX_LAYERS = 100
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,8 @@ def resolve(tops: Sequence[Layer], read: Callable[[str], Layer | None], keys: Se
     done: set[str] = set()
 
     def visit(layer: Layer, chain: Sequence[str]) -> None:
+        with located(layer.locate):
+            require_within_limits(layer.value)
         for key in _extended(layer):
             if key in done:
                 continue
@@ -74,6 +78,8 @@ def resolve(tops: Sequence[Layer], read: Callable[[str], Layer | None], keys: Se
                 _refuse(layer, key, f"makes a cycle: {cycle}", "remove one of these")
             if len(chain) > MAX_DEPTH:
                 _refuse(layer, key, f"is more than {MAX_DEPTH} layers deep", "list the layers side by side")
+            if len(layers) >= MAX_LAYERS:
+                _refuse(layer, key, f"makes more than {MAX_LAYERS} layers", "join some of them")
             if lower.name not in done:
                 visit(lower, [*chain, lower.name])
             done.update((key, lower.name))
@@ -82,6 +88,8 @@ def resolve(tops: Sequence[Layer], read: Callable[[str], Layer | None], keys: Se
     for top in tops:
         visit(top, [top.name])
 
+    with located(layers[-1].locate):  # The count of values is for all layers together.
+        require_within_limits(*(layer.value for layer in layers))
     first, *rest = layers
     with located(first.locate if rest else Merged(first.value, layers).locate):
         merged = with_group_list(_own_keys(first))

@@ -1,6 +1,5 @@
 """Finds the line of a layer that a fault's path, such as `worker_groups[gpu].cpu`, leads to."""
 
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -55,8 +54,8 @@ def _steps(path: str, value: Any) -> Iterator[tuple[_Step, Any]]:
             spellings |= {f"[{_name(item, UNNAMED_GROUP)}]": index for index, item in enumerate(value)}
         else:
             return
-        prefixes = (path[: end.start()] for end in re.finditer(r"[.\[]|$", path))
-        name = max((prefix for prefix in prefixes if prefix in spellings), key=len, default="")
+        starts = (name for name in spellings if path.startswith(name))
+        name = max((name for name in starts if path[len(name) : len(name) + 1] in ".["), key=len, default="")
         if not name:
             return
         step = spellings[name]

@@ -7,8 +7,10 @@ from pathlib import Path
 
 from ..faults import suggest
 from ..spec.layers import EXTENDS
+from ..text import some
 from .config import Entry, Project, StackConfig, ciphertext, entries_of, read_root, split_key
 from .layers import Merged
+from .other_files import refuse_by_keys
 from .text import in_file, refuse
 from .tree import Node
 from .workloads import KEYS, kind_of, resolve_workload
@@ -80,9 +82,17 @@ def _read(root: Node, source: str, key: str) -> StackFile:
         return StackFile(merged, stack_name(source), kind=kind_of(merged.value) or "cluster")
 
     config = _config(root, source)
+    if "runtime" in root.entries and not any(each.name == split_key(key)[1] for each in config.entries):
+        stacks = [str(path) for path in Project(Path(source), root).stack_files()]
+        fix = (
+            f"give a stack file: {some(stacks, 3)}"
+            if stacks
+            else "declare one in Pulumi.STACK.yaml, and give that"
+        )
+        refuse(None, f"this is a project file, and its `config` has no key {key}", fix)
     entry = _find(config, key)
     config = StackConfig(config.project or entry.namespace, config.entries)
-    top = entry.layer(config.short_key(entry.key))
+    top = config.layer_of(entry)
     is_foreign = ":" in top.name and ":" not in key
     merged = resolve_workload([top], config.layer, config.mappings)
     kind = kind_of(merged.value, entry.name) or (entry.name if entry.name in KEYS else "cluster")
@@ -103,10 +113,18 @@ def _looks_like_one(entry: Entry) -> bool:
     return EXTENDS in entry.node.entries or kind_of(entry.node.entries, entry.name) == entry.name
 
 
+def declares_any(config: StackConfig, key: str | None = None) -> bool:
+    """Whether a stack has `key`, or else a cluster, a job or a service that is a mapping."""
+    if key:
+        return config.get(key) is not None
+    entries = (each for each in config.entries if each.name in KEYS and each.namespace != "kubernetes")
+    return any(_looks_like_one(each) and each.text.lstrip().startswith("{") for each in entries)
+
+
 def read_stack_config(source: str) -> StackConfig:
-    """Every key of a stack file, and of its project's file."""
+    """Every key of a stack file, and of its project's file. Pulumi takes an empty stack file too."""
     with in_file(source):
-        return _config(_read_top(source), source)
+        return _config(_checked(root) if (root := read_root(source)) else Node({}, 1), source)
 
 
 def stack_name(source: str) -> str | None:
@@ -118,6 +136,13 @@ def _read_top(source: str) -> Node:
     root = read_root(source)
     if root is None:
         refuse(None, "the file is empty", "give a stack file, or the `cluster` mapping")
+    return _checked(root)
+
+
+def _checked(root: Node) -> Node:
+    """The top of a file, provided that it is ours."""
+    if _is_bare(root):
+        refuse_by_keys(root)
     # A bare job or service has a `cluster` of its own.
     is_owner = kind_of({key: None for key in root.entries if key != "cluster"}) in ("job", "service")
     if stray := next((name for name in root.entries if ":" in name or (name in KEYS and not is_owner)), None):

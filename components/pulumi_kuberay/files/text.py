@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NoReturn, Self
+from typing import BinaryIO, NoReturn, Self
 
-from ..faults import NO_VALUE, Fault, SpecError
+from ..faults import NO_VALUE, Fault, SpecError, as_text
 
 MAX_BYTES = 8 * 2**20
 
@@ -29,9 +29,9 @@ class FileFault(Fault):
     def __str__(self) -> str:
         place = f"{self.file} line {self.line}".strip() if self.line else self.file
         if not self.path:
-            return f"{place}: {self.message}" if place else self.message
+            return f"{as_text(place)}: {self.message}" if place else self.message
         origin = ", ".join(filter(None, (place, self.layer and f"layer {self.layer}")))
-        return f"{self.path}: {self.message}" + (f" ({origin})" if origin else "")
+        return super().__str__() + (f" ({as_text(origin)})" if origin else "")
 
 
 def refuse(line: int | None, problem: str, fix: str) -> NoReturn:
@@ -69,12 +69,20 @@ def read_text(source: str) -> str:
 def _read_bytes(source: str) -> bytes:
     try:
         if source == "-":
-            return sys.stdin.buffer.read(MAX_BYTES + 1)
+            return _first_bytes(sys.stdin.buffer)
         with Path(source).open("rb") as file:
-            return file.read(MAX_BYTES + 1)
+            return _first_bytes(file)
     except FileNotFoundError:
         refuse(None, "there is no such file", "check the path, or give - for standard input")
     except IsADirectoryError:
         refuse(None, "this is a folder", "give a file in it")
     except OSError as error:
         refuse(None, f"the file cannot be read ({error.strerror})", "check its path and permissions")
+
+
+def _first_bytes(file: BinaryIO) -> bytes:
+    """Enough to tell whether it passes the limit. One large read would reserve all of that for any file."""
+    data = bytearray()
+    while len(data) <= MAX_BYTES and (piece := file.read(io.DEFAULT_BUFFER_SIZE)):
+        data += piece
+    return bytes(data)

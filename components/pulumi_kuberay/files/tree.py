@@ -8,11 +8,13 @@ from dataclasses import dataclass, replace
 import yaml
 
 from ..faults import show
+from ..spec.limits import MAX_DEPTH, TOO_DEEP
 from ..spec.values import Respelt
-from .events import MAX_DEPTH, QUESTION_MARK, TOO_DEEP, parse
+from .events import QUESTION_MARK, parse
 from .scalars import KUBECTL, PULUMI, Date, Dialect, Scalar
 from .text import MAX_BYTES, read_text, refuse
 
+MAX_VALUES = 400_000
 _NODE_WEIGHT = 16
 _CORE = "tag:yaml.org,2002:"
 _SCALAR_TAGS = {"int": (int,), "float": (int, float), "bool": (bool,), "null": (type(None),)}
@@ -65,7 +67,7 @@ class _Composer:
         self._events = parse(text)
         self._dialect = dialect
         self._anchors: dict[str, Node] = {}
-        self._aliased = 0
+        self._aliased = self._values = 0
 
     def documents(self) -> Iterator[Node]:
         for event, line in self._events:
@@ -73,6 +75,10 @@ class _Composer:
                 yield self._node(event, line, depth=0, in_flow=False)
 
     def _node(self, event: yaml.Event, line: int, depth: int, in_flow: bool) -> Node:
+        self._values += 1
+        if self._values > MAX_VALUES:
+            problem = f"the file has more than {MAX_VALUES} keys and values"
+            refuse(line, problem, "give only the stack file or the RayCluster")
         if isinstance(event, yaml.AliasEvent):
             return self._alias(event, line, depth)
         if isinstance(event, yaml.ScalarEvent):

@@ -4,7 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NoReturn
 
 from ..faults import NO_VALUE, Fault, SpecError, suggest
+from ..files.other_files import CONVERT_HELM_VALUES
 from ..objects import Json, copied, dig
+from ..spec.limits import TOO_DEEP, is_too_deep
 
 _HELM_VALUES = {"head", "worker", "additionalWorkerGroups", "common", "nameOverride", "image", "ray-cluster"}
 _STACK_KEYS = {"config", "worker_groups", "workers", "ray_version", "defaults"}
@@ -14,6 +16,9 @@ def find_object(
     documents: Iterable[object], name: str | None, kinds: Sequence[str] = ("RayCluster",)
 ) -> tuple[Json, list[object]]:
     """The object of the first of `kinds` that has one, and everything else. `name` is [NAMESPACE/]NAME."""
+    documents = list(documents)
+    if any(map(is_too_deep, documents)):
+        _refuse(NO_VALUE, f"the manifest {TOO_DEEP[0]}", TOO_DEEP[1])
     objects = list(_flatten(map(copied, documents)))
     found: list[Json] = [each for each in objects if isinstance(each, dict) and each.get("kind") in kinds]
     if not found:
@@ -60,11 +65,7 @@ def _refuse_without(wanted: Sequence[str], objects: list[object]) -> NoReturn:
     if not kinds and keys & _STACK_KEYS:
         _refuse(NO_VALUE, "this is a stack file already", "give it to `validate` or `render`")
     if not kinds and keys & _HELM_VALUES:
-        fix = (
-            "run `helm get manifest RELEASE | pulumi-kuberay import -`, or, if it is not installed, "
-            "`helm template RELEASE kuberay/ray-cluster -f VALUES | pulumi-kuberay import -`"
-        )
-        _refuse(NO_VALUE, "these are Helm values, not a manifest", fix)
+        _refuse(NO_VALUE, "these are Helm values, not a manifest", CONVERT_HELM_VALUES)
     problem = f"there is no {' or '.join(wanted)}" + (f", only {', '.join(kinds)}" if kinds else "")
     if {"RayJob", "RayService"} & set(kinds):
         _refuse(NO_VALUE, problem, "`pulumi-kuberay import` takes a RayJob or RayService too")

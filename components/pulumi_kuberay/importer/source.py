@@ -1,5 +1,6 @@
 """Reduces a RayCluster to what its owner declared, written as rendering would write it."""
 
+import json
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -8,10 +9,12 @@ from ..faults import NO_VALUE, Fault, SpecError
 from ..manifest import kueue
 from ..manifest.fields import FieldCheck, type_at
 from ..manifest.raycluster import UNBOUNDED, group_specs_of, is_autoscaled, worker_specs_of
-from ..manifest.revision import FOR_THE_PROVIDER, REVISION, is_stamp, revision
+from ..manifest.revision import FOR_THE_PROVIDER, REVISION, SURGE, is_stamp, revision
 from ..objects import Json, annotations_of, copied, dig, present
 from ..sensitive import is_secret
 from ..spec import HEAD, KubeRay
+from ..spec.base import require_within_limits
+from ..text import count
 from .notes import note
 
 API_VERSION = "ray.io/v1"
@@ -35,6 +38,7 @@ def declared(source: Json, workload: Mapping[str, Any] | None) -> tuple[Json, li
     """The RayCluster without what the server, Kueue and we wrote into it, and notes on what else is gone."""
     if not isinstance(dig(source, "spec", "headGroupSpec"), dict):
         raise SpecError([Fault("spec.headGroupSpec", NO_VALUE, "is missing", "give the whole RayCluster")])
+    require_within_limits({"spec": source["spec"]})
     metadata = source["metadata"] if isinstance(source.get("metadata"), dict) else {}
     not_declared = (*_SET_BY_SERVER, "ownerReferences", "generateName")
     check = FieldCheck(KubeRay().release)
@@ -50,6 +54,7 @@ def declared(source: Json, workload: Mapping[str, Any] | None) -> tuple[Json, li
         *_envelope_notes(source, metadata),
         *map(_unread, check.faults),
         *_drop_state(cr, "uid" in metadata),
+        *_drop_surge(cr),
     ]
     notes += _admission_notes(cr, workload)
     cr = kueue.without_injected(cr, _before_admission(cr, workload) if workload else _as_stamped(cr))
@@ -95,6 +100,28 @@ def _drop_state(cr: Json, is_live: bool) -> Iterator[Fault]:
         if pods := group.spec.get("scaleStrategy", {}).pop("workersToDelete", None):
             path = f"spec.workerGroupSpecs[{group.name}].scaleStrategy.workersToDelete"
             yield note(path, "is left out", "it is a request that the operator carries out once", pods)
+
+
+def _drop_surge(cr: Json) -> Iterator[Fault]:
+    """Lowers the counts that a rollout has raised. It noted by how much, but not the earlier minimum."""
+    try:
+        surge = json.loads(annotations_of(cr).get(SURGE) or "{}")
+    except ValueError:
+        surge = {}
+    for group in worker_specs_of(cr):
+        extra = dig(surge, group.name)
+        if not isinstance(extra, int) or not 0 < extra <= group.replicas:
+            continue
+        group.spec.update(replicas=group.replicas - extra, minReplicas=max(group.minimum - extra, 0))
+        if group.maximum < UNBOUNDED:
+            group.spec["maxReplicas"] = group.maximum - extra
+        path = f"worker_groups[{group.name}]"
+        problem = f"is in the middle of a surge, whose {count(extra, 'extra slice')} the counts leave out"
+        yield note(path, problem, "run `pulumi up` in its stack to end the surge")
+        if group.minimum and (is_autoscaled(cr) or group.minimum < group.maximum):
+            problem = "is the count at which the surge began, since a surge overwrites the minimum"
+            fix = "lower it to what was declared, or import again once the update has ended"
+            yield note(f"{path}.min_replicas", problem, fix, group.minimum)
 
 
 def _admission_notes(cr: Json, workload: Mapping[str, Any] | None) -> Iterator[Fault]:

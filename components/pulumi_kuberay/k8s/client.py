@@ -229,7 +229,7 @@ class Client:
             return response
         plural = f"{request.plural}/{request.subresource}".rstrip("/")
         try:
-            raise refusal(self.server, namespace, request.verb, plural, response)
+            raise refusal(self.server, namespace, request.verb, plural, response, request.body)
         except urllib3.exceptions.HTTPError as error:  # A stream's body is read only now.
             raise self._transport.unreachable(error) from None
 

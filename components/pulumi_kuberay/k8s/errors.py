@@ -6,6 +6,7 @@ from typing import Any
 
 from ..faults import KubeRayError
 from ..objects import dig
+from ..sensitive import redact
 
 # How the API server words an authorizer's denial. Admission answers 403 too, but in other words.
 _DENIAL = re.compile(r'\S+(?: ".*?")? is forbidden: User "(.*?)" cannot (\S+) resource "([^"]+)"')
@@ -48,12 +49,17 @@ class ForbiddenError(ApiError):
         self.verb, self.plural = verb, plural
 
 
-def refusal(server: str, namespace: str | None, verb: str, plural: str, response: Any) -> ApiError:
-    """The error for urllib3's `response`, which is no success. `namespace` is None for a cluster's kind."""
+def refusal(
+    server: str, namespace: str | None, verb: str, plural: str, response: Any, sent: object
+) -> ApiError:
+    """The error for urllib3's `response`, which is no success. `namespace` is None for a cluster's kind.
+
+    A denial may quote the object that was `sent`, so that object's secrets are left out of it.
+    """
     if response.status < 400 or response.data.lstrip().startswith(b"<"):
         error = foreign_reply(server, response)
     else:
-        error = _from_status(server, namespace, verb, plural, response.status, response.data)
+        error = _from_status(server, namespace, verb, plural, response.status, response.data, sent)
     if (seconds := response.headers.get("Retry-After", "")).isdecimal():
         error.retry_after = int(seconds[:9])
     return error
@@ -78,13 +84,13 @@ def foreign_reply(server: str, response: Any) -> ApiError:
 
 
 def _from_status(
-    server: str, namespace: str | None, verb: str, plural: str, status: int, body: bytes
+    server: str, namespace: str | None, verb: str, plural: str, status: int, body: bytes, sent: object
 ) -> ApiError:
     try:
         reply = json.loads(body)
     except ValueError:
         reply = None
-    reason, detail = str(dig(reply, "reason") or ""), str(dig(reply, "message") or "")
+    reason, detail = str(dig(reply, "reason") or ""), redact(str(dig(reply, "message") or ""), sent)
     if status == 404 and not dig(reply, "details", "name"):
         return NotServedError(status, f"the API server at {server} has no {plural}", reason, detail)
     if status == 401:
@@ -102,6 +108,6 @@ def _from_status(
             message = f"forbidden (403) to {verb} {plural} {where}; grant the verb {verb} on {plural}"
             return ForbiddenError(f"{message}. {detail}", detail, verb, plural)
     else:
-        said = detail or body.decode(errors="replace").strip()[:200]
+        said = detail or redact(body.decode(errors="replace"), sent).strip()[:200]
         message = f"the API server answered {status} to {verb} {plural}: {said}"
     return ApiError(status, message, reason, detail)

@@ -35,7 +35,7 @@ def _parse(text: str, source: str) -> Url:
     # The value is not shown, since it may hold a password.
     raise KubeRayError(
         f"{source} must look like http://HOST:PORT, https://HOST:PORT or socks5://HOST:PORT, "
-        "with any USER:PASSWORD@ percent-encoded"
+        "with any user and password percent-encoded"
     )
 
 

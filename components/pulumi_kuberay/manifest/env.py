@@ -33,10 +33,10 @@ def from_label(label: str) -> Json:
 
 
 def order_warnings(order: Sequence[str], env: Mapping[str, object], path: str) -> Iterator[Fault]:
-    for name in order:
-        if name not in env:
-            fix = suggest(name, env) if env else "remove it"
-            yield Fault(path, name, "is no variable of env", fix, warning=True)
+    for number, name in enumerate(name for name in order if name not in env):
+        # The search takes time, and a long list has more than a slip in it.
+        fix = suggest(name, env) if env and number < 3 else "remove it"
+        yield Fault(path, name, "is no variable of env", fix, warning=True)
 
 
 def env_list(env: Mapping[str, object], order: Sequence[str] = ()) -> list[Json]:

@@ -11,7 +11,7 @@ from functools import cache
 from importlib import resources
 from typing import Any, Final, NamedTuple
 
-from ..faults import NO_VALUE, Fault, suggest
+from ..faults import MOST_FAULTS, NO_VALUE, Fault, suggest, suggest_key
 from ..objects import UNKNOWN
 from ..quantity import parse_quantity
 from ..spec.patches import MERGE_KEYS, PATCH
@@ -113,7 +113,7 @@ class FieldCheck:
 
     def _field(self, fields: Mapping[str, _Field], name: str, path: str) -> _Field | None:
         if name not in fields:
-            self._refuse(path, NO_VALUE, "unknown field", suggest(name, fields))
+            self._refuse(path, NO_VALUE, "unknown field", self._nearest_fields(name, fields))
         elif (since := fields[name].since) > self.release:
             problem = f"is a field that KubeRay {dotted(self.release)} lacks"
             self._refuse(
@@ -122,6 +122,12 @@ class FieldCheck:
         else:
             return fields[name]
         return None
+
+    def _nearest_fields(self, name: str, fields: Mapping[str, _Field]) -> str:
+        """The search takes time, so it is left out for faults that are too many to be shown."""
+        return (
+            suggest_key(name, fields, "`kubectl explain`") if len(self.faults) <= MOST_FAULTS else "remove it"
+        )
 
     def _read_scalar(self, value: object, kind: str, path: str) -> object:
         # Numbers and booleans may arrive as text, and text as a number, from `pulumi config set --path`.

@@ -14,6 +14,7 @@ from .cluster import assemble
 from .fields import FieldCheck
 from .raycluster import worker_specs_of
 from .revision import digest, stamp
+from .rules import size
 from .slices import MOST_SLICE_SERVICES, Slices
 
 SECRET_KEY = "value"
@@ -59,6 +60,9 @@ def render(spec: object, name: str, supply: Callable[[Deferred], object] | None 
         )
     if valid is None or source is None:
         raise SpecError(collector.errors(()))
+
+    if too_large := list(size.inherited(valid)):
+        raise SpecError(collector.errors(too_large))
 
     groups = [Slices(valid, name, group, valid.hardware_of(group)) for group in valid.groups]
     check = FieldCheck(valid.kuberay.release)

@@ -13,6 +13,8 @@ from .raycluster import GroupSpec, group_specs_of, head_of, is_autoscaled, is_fa
 
 PREFIX = "pulumi-kuberay/"
 REVISION = f"{PREFIX}revision"
+# Apart from the checkpoint, because it changes in the same write as the counts that it explains.
+SURGE = f"{PREFIX}surge"
 RESTART_TOKEN = f"{PREFIX}restart-token"
 FIELD_MANAGER = "pulumi-kuberay"
 # Added as the component writes a RayCluster, and no part of any stamp.

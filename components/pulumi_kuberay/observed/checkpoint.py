@@ -4,12 +4,10 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 
-from ..manifest.revision import PREFIX
+from ..manifest.revision import PREFIX, SURGE
 from ..objects import Object, annotations_of
 
 CHECKPOINT = f"{PREFIX}unfinished"
-# An annotation of its own, because it changes in the same write as the counts that it explains.
-SURGE = f"{PREFIX}surge"
 
 
 @dataclass(frozen=True)

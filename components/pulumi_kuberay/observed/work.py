@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from ..sensitive import redact
 from ..spec import HEAD
-from ..text import count
+from ..text import count, escaped, shortened
 from .pods import Pod
 
 Kind = Literal["driver", "placement group", "Serve replica", "actor", "task", "object"]
@@ -135,10 +136,8 @@ class Work:
 
 
 def printable(text: str, longest: int = _LONGEST_NAME) -> str:
-    """Text that anyone with access to Ray can choose, made short and unable to steer a terminal."""
-    escaped = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[: longest + 1])
-    escaped = escaped.replace("<{%", "<{ %")  # Pulumi's own markup for colours.
-    return escaped if len(escaped) <= longest else f"{escaped[: longest - 3]}..."
+    """Text that anyone with access to Ray can choose, made short, and safe to print."""
+    return shortened(escaped(redact(text)[: longest + 1]), longest)
 
 
 def _age(seconds: float) -> str:

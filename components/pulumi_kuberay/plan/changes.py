@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ..objects import Json
+from ..sensitive import redact_all
 from .guard import not_allowed
 from .policy import Policy
 
@@ -62,7 +63,7 @@ class Plan:
         jobs = {"jobs_at_risk": self.jobs_at_risk} if self.jobs_at_risk else {}
         summary = {"summary": self.headline} if self.headline else {}
         changes = [change.to_json() for change in self.changes]
-        return {"cluster": self.cluster, **summary, "changes": changes, **jobs}
+        return dict(redact_all({"cluster": self.cluster, **summary, "changes": changes, **jobs}))
 
     def refusal(self, policy: Policy, *, certain: bool = True) -> str | None:
         """Why `update.allow` forbids this plan, if it does. `certain=False` counts what may happen too."""

@@ -4,9 +4,10 @@ import json
 from collections.abc import Sequence
 
 from ..manifest.raycluster import UNBOUNDED, GroupSpec, is_autoscaled, worker_specs_of
+from ..manifest.revision import SURGE
 from ..manifest.types import Declared, Desired, Live
 from ..objects import copied
-from ..observed.checkpoint import SURGE, surge_of
+from ..observed.checkpoint import surge_of
 from ..observed.groups import Group, Slice, Survey, pods_of
 from . import autoscaler, kueue
 

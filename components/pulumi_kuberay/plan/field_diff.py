@@ -11,6 +11,7 @@ from ..manifest.revision import is_stamp, service_shape, shape
 from ..objects import UNKNOWN, Json, Object, annotations_of, dig
 from ..sensitive import is_secret
 from ..spec.patches import MERGE_KEYS
+from ..text import escaped
 
 # The names that `shape` and `config_of` give to what is not a field of the spec.
 _OWN_NAMES = {"faultTolerance": "fault_tolerance", "service.serviceType": "service.type"}
@@ -65,7 +66,7 @@ def differences(before: Json, after: Json) -> Iterator[str]:
         resource, _, side = name.rpartition(" ")
         is_pair = changes.get(f"{resource} request") == changes.get(f"{resource} limit") == values
         if not (is_pair and side == "limit"):
-            yield _describe(resource if is_pair else name, *values)
+            yield escaped(_describe(resource if is_pair else name, *values))
 
 
 def _flatten(value: object, path: str) -> Iterator[tuple[str, object]]:

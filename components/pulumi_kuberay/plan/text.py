@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from ..sensitive import redact
 from ..text import count, table
 from .changes import Change, Plan
 
@@ -15,18 +16,20 @@ def describe(plan: Plan) -> str:
     lines = [f"{plan.name}: {_summary(plan)}"]
     for change, row in zip(plan.changes, table(map(_row, plan.changes)), strict=True):
         lines += [row, *(f"    {line}" for line in table(_work_rows(change)))]
-    return "\n  ".join([*lines, *(f"! {note}" for note in plan.notes)])
+    return redact("\n  ".join([*lines, *(f"! {note}" for note in plan.notes)]))
 
 
 def markdown(plan: Plan, refusals: Sequence[str] = ()) -> str:
     """Names and reasons hold other people's text, so all of the plan stands in one code block."""
     lines = [describe(plan), *(f"warning: {each}" for each in plan.warnings)]
     text = "\n".join([*lines, *(f"refused: {each}" for each in refusals)])
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     name = re.sub(r"[^\w/.-]", "?", plan.name)
-    return (
-        f"### `{name}`: {'**refused**; ' * bool(refusals)}{_summary(plan)}\n\n{fence}text\n{text}\n{fence}\n"
-    )
+    return f"### `{name}`: {'**refused**; ' * bool(refusals)}{redact(_summary(plan))}\n\n{code_block(text)}\n"
+
+
+def code_block(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}text\n{redact(text)}\n{fence}"
 
 
 def _summary(plan: Plan) -> str:

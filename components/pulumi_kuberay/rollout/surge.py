@@ -9,9 +9,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..manifest.raycluster import is_autoscaled, worker_specs_of
+from ..manifest.revision import SURGE
 from ..manifest.types import Declared, Live
 from ..objects import Json, copied
-from ..observed.checkpoint import SURGE, surge_of
+from ..observed.checkpoint import surge_of
 from ..observed.groups import Group, Slice, is_running
 from ..plan.desired import name_in_workers_to_delete, set_surge
 from ..plan.restarts import GroupRestart

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 from pydantic import (
@@ -15,10 +16,12 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails, InitErrorDetails, PydanticCustomError
 
-from ..faults import NO_VALUE, Fault, program_error, suggest
+from ..faults import MOST_FAULTS, NO_VALUE, Fault, SpecError, program_error, suggest
 from . import hints
+from .limits import Excess, first_excess
 
 Location = tuple[str | int, ...]
+_MOST_HINTS = 10
 
 
 class Model(BaseModel):
@@ -58,6 +61,8 @@ class Model(BaseModel):
     def _read_keys(cls, data: Any, handler: ModelWrapValidatorHandler[Any]) -> Any:
         if not isinstance(data, Mapping):
             return handler(data)
+        if excess := first_excess(data):
+            refuse_all(cls.model_construct(), [limit_fault(excess, data)])
         known: dict[str, Any] = {}
         errors: list[InitErrorDetails] = []
         fields = cls.model_fields
@@ -65,7 +70,8 @@ class Model(BaseModel):
             name = key if key in fields else snake_case(str(key))
             if name not in fields:
                 # The value stays out of the message: under a misspelt key it may be a password.
-                errors.append(error_at((str(key),), NO_VALUE, "unknown key", _hint(name, cls)))
+                fix = _hint(name, cls) if len(errors) < _MOST_HINTS else f"see {hints.REFERENCE}"
+                errors.append(error_at((str(key),), NO_VALUE, "unknown key", fix))
             elif name in known:
                 errors.append(error_at((key,), NO_VALUE, f"{name} is given in two spellings", "keep one"))
             elif value is None and name in cls.never_blank:
@@ -75,12 +81,25 @@ class Model(BaseModel):
         try:
             model = handler(known)
         except ValidationError as error:
-            errors += (_restate(detail) for detail in error.errors())
+            errors += map(_restate, error.errors()[: MOST_FAULTS + 1])
         if errors:
-            raise ValidationError.from_exception_data(cls.__name__, errors, hide_input=True)
+            raise ValidationError.from_exception_data(
+                cls.__name__, errors[: MOST_FAULTS + 1], hide_input=True
+            )
         return model
 
 
+def require_within_limits(*parts: object) -> None:
+    """Refuse input that is too large or too deep, before anything else walks it."""
+    if excess := first_excess(*parts):
+        raise SpecError([limit_fault(excess, parts[0])])
+
+
+def limit_fault(excess: Excess, data: object) -> Fault:
+    return Fault(path_of(excess.location, data), NO_VALUE, excess.problem, excess.fix)
+
+
+@lru_cache
 def _hint(key: str, model: type[Model]) -> str:
     models: list[type[Model]] = [Model]
     for each in models:
@@ -133,6 +152,8 @@ def path_of(location: Location, data: object) -> str:
 def child(data: object, step: str | int) -> object:
     """What a step of an error's location leads to in the raw input, if anything."""
     if isinstance(data, Mapping):
+        if step in data:
+            return data[step]
         return next((value for key, value in data.items() if step in (key, snake_case(str(key)))), None)
     if isinstance(data, Sequence) and isinstance(step, int) and step < len(data):
         return data[step]

@@ -6,12 +6,14 @@ shows. Leaving the bad fields out and trying again brings those to light as well
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from ..faults import Fault
-from .base import Location, child, fault_of, snake_case
+from ..faults import MOST_FAULTS, Fault, first_faults
+from .base import Location, child, fault_of, limit_fault, snake_case
+from .limits import first_excess
 
 M = TypeVar("M", bound=BaseModel)
 _MOST_ROUNDS = 8
@@ -55,6 +57,9 @@ class ErrorCollector:
         self._left_out: list[str] = []
 
     def read(self, model: type[M], data: object) -> M | None:
+        if excess := first_excess(data):
+            self._faults.append(limit_fault(excess, data))
+            return None
         rest = data
         for _ in range(_MOST_ROUNDS):
             try:
@@ -67,20 +72,21 @@ class ErrorCollector:
             self._faults = self.errors(faults)
             self._left_out += (fault.path for fault in faults)
             locations = [detail["loc"] for detail in details]
-            if () in locations:
+            if () in locations or len(self._faults) > MOST_FAULTS:
                 break
             rest = _without(rest, locations)
         return None
 
     def errors(self, later: Iterable[Fault]) -> list[Fault]:
         """The errors so far, and those of `later` that do not merely follow from what was left out."""
-        own = [fault for fault in later if not fault.warning]
-        return self._faults + [f for f in own if not any(_follows(f, path) for path in self._left_out)]
+        own = (fault for fault in later if not fault.warning)
+        new = (fault for fault in own if not any(_follows(fault, path) for path in self._left_out))
+        return first_faults(chain(self._faults, new))
 
 
 def _follows(later: Fault, left_out: str) -> bool:
     """Whether a fault may be there only because a key was left out. The paths alone decide."""
-    if re.match(rf"{re.escape(later.path)}($|[.\[])", left_out):
+    if left_out == later.path or left_out.startswith((f"{later.path}.", f"{later.path}[")):
         return True
     group = _GROUP.search(left_out)
     key = _keys(left_out)[0]

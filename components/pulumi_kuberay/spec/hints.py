@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Mapping
 
-from ..faults import suggest
+from ..faults import suggest_key
 
+REFERENCE = "docs/configuration.md"
 # Words from Kubernetes, Ray and Helm, with the key that does their job here.
 _OTHER_WORDS = {
     "accelerator": ("gpu", "gpus", "num_gpus", "gpu_type", "tpu", "tpus", "accelerator_type", "topology"),
@@ -50,4 +51,4 @@ def hint(key: str, valid: Collection[str], elsewhere: Mapping[str, Collection[st
         return f"it belongs {places}"
     if meant and (places := places_of(meant)):
         return f"use {meant} {places}"
-    return suggest(key, valid)
+    return suggest_key(key, valid, REFERENCE)

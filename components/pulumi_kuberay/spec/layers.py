@@ -3,18 +3,21 @@
 Nothing here validates. What cannot be merged is passed on as written, so that validation names it.
 """
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
 from functools import cache
+from itertools import product
 from typing import Any, get_args, get_origin
 
 from ..accelerators import chips, tpu
 from ..accelerators.names import find
 from ..faults import NO_VALUE, Fault, SpecError, suggest
-from .base import Model, snake_case
+from .base import Model, require_within_limits, snake_case
 from .env import SecretRef
 from .groups import Head, PodDefaults, WorkerGroup
 from .kubernetes import as_in_manifest, holds_piece
+from .misspelling import is_misspelling
 from .patches import combine, same
+from .rules import MOST_GROUPS
 
 Config = dict[str, Any]
 
@@ -62,6 +65,7 @@ def merge_layer(lower: object, upper: object) -> Config:
     """`upper` over `lower`. Each is a mapping or a model, and neither is changed."""
     if not isinstance(upper, Mapping | Model):
         raise SpecError([Fault("", NO_VALUE, "a layer is not a mapping", "write key: value pairs")])
+    require_within_limits(upper)
     below, above = dict(with_group_list(_fields(lower))), _fields(upper)
     layer = {key: above.pop(key) for key in _GROUP_KEYS if key in above}
     groups = {key: below.pop(key) for key in _GROUP_KEYS if key in below}
@@ -128,7 +132,7 @@ def _merge_groups(lower: Config, upper: Config) -> Config:
 
     groups: list[tuple[object, Config | None]] = list(_groups_of(lower))
     unmatched = {str(name): place for place, (name, _) in enumerate(groups)}
-    known = list(unmatched)
+    known, earlier = list(unmatched), len(groups)
     for index, (name, group) in enumerate(_groups_of(upper)):
         # A name that one layer repeats is kept twice, so that validation sees it.
         place = unmatched.pop(str(name), None)
@@ -143,8 +147,20 @@ def _merge_groups(lower: Config, upper: Config) -> Config:
             raise SpecError([Fault(path, NO_VALUE, problem, f"name one of {', '.join(known)}, or a new one")])
         else:
             groups.append((name, _merge_group({}, group)))
+    _refuse_misspelt([str(name) for name, _ in groups[earlier:]], list(unmatched))
     kept = [group for _, group in groups if group is not None]
     return {"worker_groups": kept} if kept else {}
+
+
+def _refuse_misspelt(added: Sequence[str], unmentioned: Sequence[str]) -> None:
+    """A misspelt name would start a new group, and the edit would miss the one that it was meant for."""
+    if len(added) + len(unmentioned) > MOST_GROUPS:
+        return  # Validation refuses so many.
+    for name, meant in product(added, unmentioned):
+        if is_misspelling(name, meant):
+            problem = f"would be a new group beside {meant}"
+            fix = f"write {meant} to edit that one, or name both in this layer to keep both: `{meant}: {{}}`"
+            raise SpecError([Fault(f"worker_groups[{name}]", NO_VALUE, problem, fix)])
 
 
 def _is_well_formed(layer: Config) -> bool:
@@ -292,25 +308,42 @@ def _entries(value: object) -> Config:
 
 def add_items(key: str, lower: Sequence[Any], upper: Sequence[Any]) -> list[Any]:
     """The items of both lists, without those of `lower` that an item of `upper` replaces."""
-
-    def replaces(new: object, old: object) -> bool:
-        if not (isinstance(new, Mapping) and isinstance(old, Mapping)):
-            return False
-        if key == "topology_spread_constraints":  # Kubernetes refuses two that agree in both.
-            return all(same(new.get(field), old.get(field)) for field in ("topologyKey", "whenUnsatisfiable"))
-        if key == "ports" and not same(new.get("protocol", "TCP"), old.get("protocol", "TCP")):
-            return same(new.get("name"), old.get("name"))
-        return new == old or any(same(new.get(field), old.get(field)) for field in _ADDITIVE_LISTS[key])
-
+    marks, earlier = [_marks(key, new) for new in upper], [_marks(key, old) for old in lower]
     if key == "init_containers":  # They run in order, so each keeps its place.
-        rest, placed = list(upper), []
-        for old in lower:
-            place = next((place for place, new in enumerate(rest) if replaces(new, old)), None)
+        places = {mark: place for place, own in reversed(list(enumerate(marks))) for mark in own}
+        rest, placed = dict(enumerate(upper)), []
+        for old, own in zip(lower, earlier, strict=True):
+            place = min((places[mark] for mark in own if places.get(mark) in rest), default=None)
             placed.append(old if place is None else rest.pop(place))
-        return placed + rest
-    kept = [old for old in lower if not any(replaces(new, old) for new in upper)]
+        return [*placed, *rest.values()]
+    replaced = set().union(*marks)
+    kept = [old for old, own in zip(lower, earlier, strict=True) if replaced.isdisjoint(own)]
     # A name that is there already keeps its place.
-    return kept + [new for new in upper if not any(same(new, old) for old in kept)]
+    names = {_hashable(old) for old in kept if not isinstance(old, Mapping)}
+    return kept + [new for new in upper if isinstance(new, Mapping) or _hashable(new) not in names]
+
+
+def _marks(key: str, item: object) -> set[Hashable]:
+    """An item replaces an earlier one with which it shares any of these."""
+    if not isinstance(item, Mapping):
+        return set()
+    if key == "topology_spread_constraints":  # Kubernetes refuses two that agree in both.
+        pair = item.get("topologyKey"), item.get("whenUnsatisfiable")
+        return set() if None in pair else {_hashable(pair)}
+    # One number may serve two protocols.
+    protocol = item.get("protocol", "TCP") if key == "ports" else None
+    fields = (field for field in _ADDITIVE_LISTS[key] if item.get(field) is not None)
+    named = {_hashable([field, item[field], None if field == "name" else protocol]) for field in fields}
+    return named or {_hashable(item)}
+
+
+def _hashable(value: object) -> Hashable:
+    """As for `same`, 80 is "80", and an Output equals only itself."""
+    if isinstance(value, Mapping):
+        return frozenset((key, _hashable(inner)) for key, inner in value.items())
+    if isinstance(value, list | tuple):
+        return tuple(map(_hashable, value))
+    return str(value) if isinstance(value, str | int | float) else id(value)
 
 
 def _fields(value: object) -> Config:

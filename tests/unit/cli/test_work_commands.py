@@ -16,6 +16,7 @@ import pytest
 from pulumi_kuberay.cli import main
 from pulumi_kuberay.kinds.cluster import status as inspector
 from pulumi_kuberay.manifest import render
+from pulumi_kuberay.observed.readiness import NotReady
 from pulumi_kuberay.observed.snapshot import Snapshot
 from pulumi_kuberay.ray import tunnel as ray_tunnel
 from sandbox.simray.ray import RUNNING
@@ -61,6 +62,14 @@ def cli(capfd):
 def change_head(ray, **keys):
     head, *workers = ray.observed.pods
     ray.observed = replace(ray.observed, pods=[replace(head, **keys), *workers])
+
+
+@pytest.mark.parametrize("form", [[], ["--json"]])
+def test_status_shows_no_credential_that_a_pod_quotes(ray, cli, form):
+    change_head(ray, ready=False, not_ready=NotReady("hook failed: [curl -u me:hunter2 example.com] \x1b[2J"))
+    out = cli("status", "ml/train", *form)[1]
+    assert "curl -u [hidden] example.com" in out
+    assert "\x1b" not in out
 
 
 def test_status_names_the_work_only_when_asked(ray, cli):

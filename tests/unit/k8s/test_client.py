@@ -34,6 +34,20 @@ def test_only_an_rbac_denial_is_a_forbidden_error(server, api):
     assert (caught.value.verb, caught.value.plural, caught.value.detail) == ("get", "pods/log", said)
 
 
+def test_a_denial_shows_no_secret_of_the_object_that_it_refuses(server, api):
+    env = [{"name": "HF_TOKEN", "value": "hunter2"}, {"name": "MODE", "value": "training"}]
+    pod = {"metadata": {"name": "p"}, "spec": {"containers": [{"env": env}]}}
+    said = "denied: hunter2 and training are banned, as is https://example.com/a?X-Amz-Signature=s3cret"
+    server.answer = lambda request: status(400, said)
+    with pytest.raises(ApiError) as caught:
+        api.try_create("pods", pod)
+    assert (
+        caught.value.detail
+        == "denied: [hidden] and training are banned, as is https://example.com/a?[hidden]"
+    )
+    assert str(caught.value).endswith(caught.value.detail)
+
+
 @pytest.mark.parametrize(
     "said",
     [

@@ -117,8 +117,8 @@ MISTAKES = [
     (config(gpus=1), "gpus", "use accelerator "),
     (one(labels={}), f"{G}.labels", "did you mean pod_labels?"),
     (one(resources={}), f"{G}.resources", "use cpu and memory"),
-    (one(npu=1), f"{G}.npu", "use one of"),
-    (config(notifications=1), "notifications", "use one of"),
+    (one(npu=1), f"{G}.npu", ", and docs/configuration.md lists all"),
+    (config(notifications=1), "notifications", "the nearest are annotations, "),
     (one(cup=1), f"{G}.cup", "did you mean cpu?"),
     (one(mem=1), f"{G}.mem", "did you mean memory?"),
     # Our own annotations

@@ -168,6 +168,44 @@ def test_groups_keep_the_order_of_first_mention():
     assert names(merge_layer({"workers": {}}, {"worker_groups": {"workers": {"cpu": 1}}})) == ["workers"]
 
 
+@pytest.mark.parametrize(
+    "pair",
+    [
+        *("tpu tup", "tpu TPU", "tpu tpus", "tpu tpi", "tpu tp", "train trian", "workers worker"),
+        *("gpu-spot gpu_spot", "gpu-spot gpuspot", "gpu-spot gpu-sopt", "h100 h10", "h100 h010", "v6e ve6"),
+    ],
+)
+def test_a_near_miss_of_a_group_is_refused_unless_the_layer_names_both(pair):
+    name, written = pair.split()
+    lower = {"worker_groups": [{"name": name, "cpu": 1}]}
+    for upper in ({"worker_groups": {written: {"replicas": 2}}}, {"workers": {"name": written}}):
+        with pytest.raises(SpecError, match=rf"\[{written}\]: would be a new group beside {name};"):
+            merge_layer(lower, upper)
+    both = merge_layer(lower, {"worker_groups": {written: {}, name: {}}})
+    assert both["worker_groups"] == [{"name": name, "cpu": 1}, {"name": written}]
+    assert names(merge_layer(lower, {"worker_groups": {written: {}, name: None}})) == [written]
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        *(
+            "cpu gpu",
+            "gpu tpu",
+            "cpu-spot gpu-spot",
+            "h100 a100",
+            "h100 h200",
+            "h100 h800",
+            "v5p v5e",
+            "l4 t4",
+        ),
+        *("gpu gpu2", "gpu gpu-b", "pool1 pool2", "zone-a zone-b", "us-east1 us-east4", "a b", "small large"),
+    ],
+)
+def test_names_that_are_similar_on_purpose_need_no_word(pair):
+    assert names(merge_layer(*({"worker_groups": {name: {}}} for name in pair.split()))) == pair.split()
+
+
 @pytest.mark.parametrize("upper", [{"worker_groups": None}, {"worker_groups": {"g": None}}])
 def test_removing_every_group_leaves_a_head(upper):
     assert ClusterSpec(**one()).merged(upper).groups == ()

@@ -11,11 +11,11 @@ from ...faults import KubeRayError
 from ...k8s.client import ApiError, Client
 from ...manifest import Rendered, render, summary
 from ...manifest.raycluster import head_service_name
-from ...manifest.revision import FIELD_MANAGER, REVISION
+from ...manifest.revision import FIELD_MANAGER, REVISION, SURGE
 from ...manifest.rules.feature_gates import gates_needed
 from ...manifest.types import Declared, Live
 from ...objects import UNKNOWN, Json, Object, annotations_of, namespaced_name
-from ...observed.checkpoint import CHECKPOINT, SURGE, Checkpoint
+from ...observed.checkpoint import CHECKPOINT, Checkpoint
 from ...observed.snapshot import Snapshot
 from ...plan import Plan, Policy, drift, kueue
 from ...plan.desired import desired_state

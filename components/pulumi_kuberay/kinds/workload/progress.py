@@ -13,6 +13,7 @@ from ...observed.groups import pods_of, survey
 from ...observed.snapshot import Snapshot
 from ...observed.work import printable
 from ...rollout.progress import SECONDS_FOR_A_FIRST_SIGN
+from ...sensitive import redact
 from ...text import count
 from .snapshot import WorkloadSnapshot
 
@@ -84,7 +85,9 @@ def startup(cluster: Snapshot, *, workers_need_ready: bool) -> Startup:
 
 def quoted(text: str) -> list[str]:
     """The end of a log or a traceback, which anyone's code may have written."""
-    lines = [line.replace("\t", "    ") for line in _COLOUR.sub("", text).splitlines() if line.strip()]
+    lines = [
+        line.replace("\t", "    ") for line in redact(_COLOUR.sub("", text)).splitlines() if line.strip()
+    ]
     return [printable(line, _LONGEST_LINE) for line in lines[-_MOST_LINES:]]
 
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from ...faults import Fault
+from ...faults import MOST_FAULTS, NO_VALUE, Fault
 from ...objects import Json
 from ...spec import ClusterSpec
+from ...spec.limits import MAX_FINDINGS
 from ..fields import FieldCheck, type_at
 from . import (
     accelerator,
@@ -31,9 +32,20 @@ def check(spec: ClusterSpec, cr: Json, earlier: Sequence[Fault]) -> list[Fault]:
     refused = {fault.path for fault in earlier if not fault.warning}
     # A value of the cluster's is checked for each group. If it is an error for any, it stays one.
     found: dict[str, Fault] = {}
-    for fault in _faults(Context(spec, cr), bool(refused)):
+    errors: set[str] = set()
+    for number, fault in enumerate(_faults(Context(spec, cr), bool(refused))):
+        if number == MAX_FINDINGS:
+            problem = f"there are more than {MAX_FINDINGS} faults and warnings"
+            return [
+                *found.values(),
+                Fault("", NO_VALUE, problem, "check it with fewer groups, and fix those"),
+            ]
         if fault.path not in refused and found.setdefault(str(fault), fault).warning:
             found[str(fault)] = fault
+        if not fault.warning and fault.path not in refused:
+            errors.add(str(fault))
+        if len(errors) > MOST_FAULTS:
+            break
     return list(found.values())
 
 

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 
 from ...faults import NO_VALUE, Fault
 from ...objects import annotations_of
+from ...spec import ClusterSpec
+from ...spec.groups import PodDefaults
 from .context import Context
 
 LARGEST_OBJECT = 1536 * 1024
@@ -32,6 +34,17 @@ def check(context: Context) -> Iterator[Fault]:
             yield Fault(path, NO_VALUE, problem, "move them to a ConfigMap")
 
 
+def inherited(spec: ClusterSpec) -> Iterator[Fault]:
+    """Each group gets a copy of these keys. Asked before rendering, which could take minutes to make them."""
+    groups = len(spec.groups)
+    for key in sorted(spec.model_fields_set & PodDefaults.model_fields.keys()):
+        # Twice the limit, since groups may replace a part.
+        if groups > 1 and groups * (size := _json_bytes(getattr(spec, key))) > 2 * LARGEST_OBJECT:
+            problem = f"is copied to {groups} groups, which comes to {groups * size} bytes"
+            problem += f", above the API server's limit of {LARGEST_OBJECT}"
+            yield Fault(key, NO_VALUE, problem, "use fewer groups, or move large values to a ConfigMap")
+
+
 def _parts(context: Context) -> Iterator[tuple[str, object]]:
     """The user's keys with what they render to, the narrowest first."""
     spec = context.spec
@@ -45,7 +58,7 @@ def _parts(context: Context) -> Iterator[tuple[str, object]]:
 
 
 def _json_bytes(value: object) -> int:
-    return _bytes(json.dumps(value, separators=(",", ":"), ensure_ascii=False, default=str))
+    return _bytes(json.dumps(value, separators=(",", ":"), ensure_ascii=False, default=repr))
 
 
 def _bytes(text: str) -> int:
