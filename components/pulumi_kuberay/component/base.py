@@ -107,9 +107,7 @@ class Component(pulumi.ComponentResource):
         deletes_nothing = pulumi.RunError(f"{self._member.resource_name} failed, so this run deletes nothing")
         try:
             outputs = await self._run_flow(resolving)
-            # If a resource that we depend on has failed, the engine has skipped every child.
-            was_skipped = not pulumi.runtime.is_dry_run() and not await children.last.id.is_known()
-            if was_skipped and sdk_compat.has_engine() and self._recorded().rollout:
+            if children.was_skipped and not pulumi.runtime.is_dry_run() and self._has_something_to_lose():
                 self._failure = deletes_nothing
             return outputs
         except Exception as error:
@@ -152,6 +150,13 @@ class Component(pulumi.ComponentResource):
             partial(sdk_compat.may_be_transformed, self),
         )
         return await in_thread(flow.update, request, self._children)
+
+    def _has_something_to_lose(self) -> bool:
+        """Whether the state has this component, or one of which it may be the new name."""
+        try:
+            return any(each.gate for each in self._program.leaving(self._member))
+        except KubeRayError:
+            return True
 
     def _recorded(self) -> Records:
         try:

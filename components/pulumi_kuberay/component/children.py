@@ -22,6 +22,7 @@ from .inputs import Resolved, for_engine, with_integers
 from .threads import in_thread
 
 T = TypeVar("T")
+R = TypeVar("R", bound=pulumi.Resource)
 
 # A host's Service has no endpoint until its pod exists, which may be never.
 _NO_WAIT = {"pulumi.com/skipAwait": "true"}
@@ -39,7 +40,8 @@ class Children:
         self._depends_on, self._loop = depends_on, asyncio.get_event_loop()
         self._registered: list[pulumi.Resource] = []
         self._first: list[pulumi.Resource] = []
-        self.has_object = False
+        self.has_object = self._is_approved = self.was_skipped = False
+        """`was_skipped` says that the engine has passed the update over, as it does if a dependency fails."""
         # Registered at once, since it is what `depends_on=[component]` waits for. It waits for the flow.
         self._turn: asyncio.Future[tuple[Any, ResourceOptions]] = self._loop.create_future()
         self.last = pulumi.Stash(
@@ -54,18 +56,20 @@ class Children:
         )
 
     def gate(self, record: Json, hook: Callable[[Json | None], T] | None) -> T | None:
-        async def register() -> None:
+        async def register() -> bool:
             # A component's dependencies do not reach its children, which have to be deleted before them too.
             given = ResourceOptions(depends_on=self._depends_on)
             own = ResourceOptions(depends_on=list(self.resolved.dependencies), hooks=self._hooks.binding)
             value, opts = _stash(record, is_new=hook is not None)
             opts = ResourceOptions.merge(ResourceOptions.merge(given, own), opts)
-            self._first.append(
-                await self._add(lambda o: pulumi.Stash(f"{self._name}-gate", input=value, opts=o), opts)
-            )
+            gate = await self._add(lambda o: pulumi.Stash(f"{self._name}-gate", input=value, opts=o), opts)
+            self._first.append(gate)
+            return await gate.output.is_known()
 
         call = self._hooks.on("gate", hook and (lambda args: hook(dig(args.old_inputs, "input"))))
-        self._wait(register())
+        # A recorded gate keeps its output under `destroy` and `--target`, and has none after a failure.
+        has_output = self._wait(register())
+        self._is_approved, self.was_skipped = call.has_run, bool(hook) and not (call.has_run or has_output)
         return call.result()
 
     def companions(self, companions: Sequence[Companion], *, are_approved: bool) -> None:
@@ -123,6 +127,7 @@ class Children:
 
         call = self._hooks.on("rollout", hook and (lambda _: hook()))
         self._wait(register())
+        self.was_skipped |= self._is_approved and bool(hook) and not call.has_run
         return call.result()
 
     async def fail(self, error: Exception) -> None:
@@ -139,9 +144,7 @@ class Children:
     def _wait(self, work: Coroutine[Any, Any, T]) -> T:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
-    async def _add(
-        self, make: Callable[[ResourceOptions], pulumi.Resource], opts: ResourceOptions
-    ) -> pulumi.Resource:
+    async def _add(self, make: Callable[[ResourceOptions], R], opts: ResourceOptions) -> R:
         opts.parent = self._component
         child = sdk_compat.hide_from_dependents(make(opts), self._component)
         await child.urn.future()
