@@ -3,6 +3,9 @@
 import copy
 from dataclasses import replace
 
+import pytest
+
+from pulumi_kuberay import SpecError
 from pulumi_kuberay.kinds.job.render import render_job
 from pulumi_kuberay.kinds.service.render import render_service
 from pulumi_kuberay.kinds.workload.render import cluster_of
@@ -69,3 +72,10 @@ def after_write(observed, cr, pending=None):
     if pending:
         status["pendingServiceStatus"], clusters[pending] = {"rayClusterName": pending}, made_for(cr, pending)
     return replace(observed, cr=live(cr, status, generation), clusters=clusters)
+
+
+def only_error(render, **keys):
+    with pytest.raises(SpecError) as error:
+        render(**keys)
+    [fault] = error.value.faults
+    return fault

@@ -35,12 +35,17 @@ ACCEPTED = [
     'JobSpec(entrypoint=text, cluster={"image": IMAGE}, wait={"until": "running"})',
     'JobSpec(entrypoint="true", on_cluster=RayCluster("a", {"image": IMAGE}))',
     'SecretRef(secret=RayCluster("a", {"image": IMAGE}).auth_secret_name, key="auth_token")',
+    'JobSpec(entrypoint="a", runtime_env=RuntimeEnv(pip=["a", text], env_vars={"A": text, "B": 1}))',
+    'JobSpec(runtime_env={"pip": {"packages": ["a"]}}, submitter={"cpu": 1}, entrypoint_num_gpus=0.5)',
+    'ServeConfig(applications=[ServeApplication(import_path=text, args={"a": 1})])',
+    'ServeDeployment(name="a", num_replicas=pulumi.Output.from_input(2), ray_actor_options={"num_cpus": 1})',
     "workers: WorkerGroup | None = ClusterSpec(image=IMAGE, workers={}).workers",
 ]
 REFUSED = {
     "WorkerGroup(replica=2)": 'Unexpected keyword argument "replica"',
     'ClusterSpec(ray_verison="2.61.0")': 'Unexpected keyword argument "ray_verison"',
     'JobSpec(entry_point="true")': 'Unexpected keyword argument "entry_point"',
+    'ServeDeployment(name="a", num_replicas="2")': 'Argument "num_replicas"',
     'Tpu(model="v6e")': 'Missing named argument "topology"',
     'ClusterSpec(platform="gce")': 'Argument "platform"',
     'WorkerGroup(capacity="preemptible")': 'Argument "capacity"',

@@ -16,6 +16,9 @@ def note(path: str, problem: str, fix: str, value: object = NO_VALUE) -> Fault:
 def left_behind(document: object) -> Fault:
     kind = dig(document, "kind")
     what = f"{kind} {address(document)}".strip() if kind else "a document without a kind"
+    if kind == "AppWrapper":
+        fix = "stop applying it, and if it had a queue, name that in `queue`"
+        return note("", f"{what} is left out, and only what it wraps is imported", fix)
     return note("", f"{what} is not imported", "keep applying it, or declare it beside the cluster")
 
 

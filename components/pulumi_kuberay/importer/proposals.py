@@ -44,7 +44,7 @@ def for_head(cr: Json, release: Version) -> Json:
         annotations=cr["spec"].get(keys.CLUSTER["head.service.annotations"]),
         ports=dig(head.spec, "headService", "spec", "ports"),
     )
-    return _pod(head, release) | values | present(service=service)
+    return for_pod(head, release) | values | present(service=service)
 
 
 def for_group(group: GroupSpec, release: Version) -> Json:
@@ -58,7 +58,7 @@ def for_group(group: GroupSpec, release: Version) -> Json:
         counts["replicas"] = replicas
     if group.hosts == 1:
         del values["num_of_hosts"]
-    return {"name": group.name} | counts | values | _pod(group, release)
+    return {"name": group.name} | counts | values | for_pod(group, release)
 
 
 def with_env_order(holder: Json, container: Json) -> Json:
@@ -90,7 +90,7 @@ def with_shm_size(level: Json) -> Json:
     return present(**level | {key: level[key][:-1] for key in items} | {"shm_size": size})
 
 
-def _pod(group: GroupSpec, release: Version) -> Json:
+def for_pod(group: GroupSpec, release: Version) -> Json:
     values = (
         keys.to_keys(keys.CONTAINER, group.container)
         | keys.to_keys(keys.POD, group.pod)
@@ -105,6 +105,8 @@ def _pod(group: GroupSpec, release: Version) -> Json:
         "env": _env(values.get("env", ())),
         "sidecars": values.get("sidecars", [])[1:],
         "image_pull_secrets": [secret.get("name") for secret in values.get("image_pull_secrets", ())],
+        # `queue.elastic` adds Kueue's own.
+        "scheduling_gates": [g for g in values.get("scheduling_gates", ()) if g != {"name": kueue.ELASTIC}],
         "restart_token": annotations.pop(RESTART_TOKEN, None),
         "pod_annotations": annotations,
         **_params(group.params),

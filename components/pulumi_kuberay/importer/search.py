@@ -49,14 +49,14 @@ def _flatten(documents: Iterable[object]) -> Iterator[object]:
         elif document is not None:
             yield document
         if kind == "AppWrapper":
-            yield from _wrapped(document)
+            yield from _unwrap(document)
 
 
-def _wrapped(wrapper: object) -> Iterator[object]:
-    """CodeFlare may wrap its objects, in the present form of an AppWrapper or in the older one."""
+def _unwrap(wrapper: object) -> Iterator[object]:
+    """Takes CodeFlare's objects out of an AppWrapper, in its present form or in the older one."""
     for *path, key in (("components", "template"), ("resources", "GenericItems", "generictemplate")):
         if isinstance(parts := dig(wrapper, "spec", *path), list):
-            yield from _flatten(dig(part, key) for part in parts)
+            yield from _flatten(part.pop(key, None) for part in parts if isinstance(part, dict))
 
 
 def _refuse_without(wanted: Sequence[str], objects: list[object]) -> NoReturn:

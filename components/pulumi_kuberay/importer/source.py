@@ -154,7 +154,7 @@ def _as_stamped(cr: Json) -> Json:
 
 def _as_rendered(cr: Json) -> Json:
     """With the CRD's defaults, which rendering spells out, and without meaningless empty values."""
-    tidy: Json = {"metadata": {}} | present(**_without_empty(cr))
+    tidy: Json = {"metadata": {}} | present(**without_empty(cr))
     # Here even empty resources have a meaning: they replace KubeRay's 500m and 512Mi.
     if dig(cr, "spec", "autoscalerOptions", "resources") is not None:
         tidy["spec"]["autoscalerOptions"].setdefault("resources", {})
@@ -169,12 +169,12 @@ def _as_rendered(cr: Json) -> Json:
     return tidy
 
 
-def _without_empty(value: Any) -> Any:
+def without_empty(value: Any) -> Any:
     if isinstance(value, list):
-        return [_without_empty(item) for item in value]
+        return [without_empty(item) for item in value]
     if not isinstance(value, dict):
         return value
-    fields = ((key, _without_empty(inner)) for key, inner in value.items())
+    fields = ((key, without_empty(inner)) for key, inner in value.items())
     return {key: inner for key, inner in fields if not _is_meaningless(key, inner)}
 
 

@@ -4,25 +4,20 @@ import base64
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from pydantic import TypeAdapter
-
 from ..faults import NO_VALUE, Fault, SpecError
 from ..importer.drafts import UNNAMED
 from ..importer.importer import Imported, import_cluster
-from ..importer.merge_patch import looks_encrypted
 from ..importer.notes import left_behind, note
 from ..importer.search import find_object
 from ..importer.source import as_stored
-from ..manifest import kueue
 from ..manifest.fields import FieldCheck
 from ..manifest.raycluster import CLUSTER
-from ..objects import Json, annotations_of, copied, dig, present
+from ..objects import Json, dig, present
 from ..spec import KubeRay
-from .job.entrypoint import PASTED_MODES, is_expanded, survives_pasting
-from .job.render import DEFAULT_MODE, RERUN_TOKEN
+from .job.importer import job_keys
 from .registry import JOB, KINDS, AnyKind
+from .service.importer import service_keys
 from .workload.render import CLUSTER_FIELDS, from_text
-from .workload.spec import Document
 
 _METADATA_KEYS = ("name", "namespace", "create_namespace", "labels", "annotations", "queue")
 # Stands in where a job has no cluster, so that its metadata is imported in the same way.
@@ -85,9 +80,9 @@ def import_workload(
         if fault.problem != "is required"  # Rendering says that, at its place in the config.
     )
     if kind is JOB:
-        config |= _job_keys(source, rest, notes, has_cluster=not is_selected)
+        config |= job_keys(source, rest, notes, has_cluster=not is_selected)
     else:
-        config |= _queue_as_labels(config, source) | _service_keys(rest, notes)
+        config |= _queue_as_labels(config, source) | service_keys(rest, notes)
         config.pop("queue", None)
     config |= present(cluster=None if is_selected else inner, raw_spec=rest)
     return ImportedWorkload(kind, config, [*notes, *_rejections(kind, config, notes)])
@@ -113,84 +108,10 @@ def _drop_serve_config_v1(spec: Json) -> list[Fault]:
     return [note("spec.serveConfig", problem, "put what `serve build` prints under serve_config")]
 
 
-def _job_keys(source: Json, rest: Json, notes: list[Fault], *, has_cluster: bool) -> Json:
-    """Takes from `rest` whatever has a key."""
-    mode = rest.pop("submissionMode", DEFAULT_MODE)
-    is_pasted = mode in PASTED_MODES
-    entrypoint = rest.get("entrypoint")
-    if entrypoint and is_pasted and not survives_pasting(entrypoint):
-        problem = "stays as it is, though the submitter's shell may run or change a part of it"
-        notes.append(note("raw_spec.entrypoint", problem, "move it to `entrypoint`, which runs it whole"))
-    else:
-        rest.pop("entrypoint", None)
-    is_expanding = is_pasted and is_expanded(rest.get("runtimeEnvYAML", ""))
-    selector = rest.pop("clusterSelector", {})
-    for key in selector.keys() - {CLUSTER}:
-        notes.append(note(f"spec.clusterSelector.{key}", "is left out", f"KubeRay reads only {CLUSTER}"))
-    if kueue.queue_of(source) and rest.pop("suspend", None) and "uid" not in source["metadata"]:
-        notes.append(note("spec.suspend", "is left out", "on a job with a queue, Kueue sets it"))
-    for field in ("suspend", "ttlSecondsAfterFinished", "backoffLimit", "shutdownAfterJobFinishes"):
-        if not rest.get(field, True):
-            del rest[field]
-    return present(
-        entrypoint=None if "entrypoint" in rest else entrypoint,
-        runtime_env=None if is_expanding else _document(rest, "runtimeEnvYAML", notes),
-        submission_mode=None if mode == "HTTPMode" else mode,
-        backoff_limit=rest.pop("backoffLimit", None),
-        deadline_seconds=rest.pop("activeDeadlineSeconds", None),
-        keep_cluster=(has_cluster and not rest.pop("shutdownAfterJobFinishes", False)) or None,
-        rerun_token=dig(annotations_of(source), RERUN_TOKEN),
-        on_cluster=selector.get(CLUSTER),
-    )
-
-
-def _service_keys(rest: Json, notes: list[Fault]) -> Json:
-    """Takes from `rest` whatever has a key."""
-    recreates = rest.get("upgradeStrategy") == {"type": "None"}
-    if recreates:
-        del rest["upgradeStrategy"]
-        problem = "makes `up` replace the cluster at an edit that KubeRay has ignored so far"
-        notes.append(note("upgrade", problem, "update.allow guards that outage", "recreate"))
-    front = copied(rest.pop("serveService", {}))
-    metadata, spec = front.pop("metadata", {}), front.pop("spec", {})
-    is_typed = spec.get("type") in ("ClusterIP", "NodePort", "LoadBalancer")
-    service = present(
-        type=spec.pop("type") if is_typed else None,
-        labels=metadata.pop("labels", None),
-        annotations=metadata.pop("annotations", None),
-    )
-    rest |= present(serveService=present(metadata=metadata, spec=spec))
-    return present(
-        upgrade="recreate" if recreates else None,
-        service=service,
-        serve_config=_document(rest, "serveConfigV2", notes),
-    )
-
-
 def _queue_as_labels(config: Json, source: Json) -> Json:
     """A service has no `queue`."""
     labels = dig(source, "metadata", "labels")
     return {"labels": labels} if "queue" in config else {}
-
-
-def _document(rest: Json, field: str, notes: list[Fault]) -> Json | None:
-    """A field of YAML text as a mapping, if a stack file can hold that. Otherwise it stays in `rest`."""
-    text = rest.get(field, "")
-    document = from_text(text)
-    if document is None:  # Rendering says what is wrong with it.
-        return None
-    if looks_encrypted(document) or not _is_plain(document):
-        notes.append(note(f"raw_spec.{field}", "stays text, as it is no plain mapping", "check its YAML"))
-        return None
-    rest.pop(field, None)
-    return document
-
-
-def _is_plain(document: Json) -> bool:
-    try:
-        return bool(TypeAdapter(Document).validate_python(document) == document)
-    except ValueError:
-        return False
 
 
 def _relocated(fault: Fault, kind: AnyKind) -> Fault:

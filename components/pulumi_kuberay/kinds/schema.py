@@ -172,6 +172,8 @@ def _with_camel_case(model: Schema, pointer: str) -> Schema:
     """As patterns, the camelCase keys are checked without being offered for completion."""
     fields = {key: f"{pointer}/properties/{key}" for key in model["properties"]}
     wide = model | {"properties": {key: _widen(model["properties"][key], at) for key, at in fields.items()}}
+    if model.get("additionalProperties") is True:  # A part of Ray's own documents, spelt as Ray reads it.
+        return wide
     if aliases := {f"^{camel_case(key)}$": {"$ref": at} for key, at in fields.items() if "_" in key}:
         wide["patternProperties"] = aliases
     if two_ways := [key for key in model.get("required", ()) if "_" in key]:

@@ -63,6 +63,7 @@ POD: Table = {
     "priority_class": "priorityClassName",
     "runtime_class": "runtimeClassName",
     "scheduler_name": "schedulerName",
+    "scheduling_gates": "schedulingGates",
     "node_selector": "nodeSelector",
     "tolerations": "tolerations",
     "affinity": "affinity",

@@ -21,6 +21,7 @@ SHM_VOLUME = "shared-mem"  # KubeRay's own name for it.
 _IDENTITIES = {
     "sidecars": "name",
     "host_aliases": "ip",
+    "scheduling_gates": "name",
     "volumes": "name",
     "volume_mounts": "mountPath",
 }

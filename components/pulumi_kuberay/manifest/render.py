@@ -10,6 +10,7 @@ from ..spec import rules as spec_rules
 from ..spec.collect_errors import ErrorCollector
 from ..spec.deferred import Deferred, fill
 from . import drain, rules
+from .additions import add_autoscaler_security_context
 from .cluster import assemble
 from .fields import FieldCheck
 from .raycluster import worker_specs_of
@@ -71,6 +72,8 @@ def render(spec: object, name: str, supply: Callable[[Deferred], object] | None 
     faults += rules.check(valid, cr, faults)
     if errors := collector.errors(faults):
         raise SpecError(errors)
+    if valid.defaults:
+        add_autoscaler_security_context(cr)
     return Rendered(valid, stamp(cr), list(_companions(valid, cr, groups)), faults, source)
 
 

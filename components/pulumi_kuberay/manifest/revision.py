@@ -8,6 +8,7 @@ import json
 
 from ..objects import UNKNOWN, Json, Object, annotations_of, copied, dig, present
 from ..versions import image_versions
+from .additions import ADDED, without_additions
 from .normalise import normalise
 from .raycluster import GroupSpec, group_specs_of, head_of, is_autoscaled, is_fault_tolerant, worker_specs_of
 
@@ -43,6 +44,9 @@ def unstamped(holder: Object) -> Json:
 
 def shape(cr: Object, group: GroupSpec) -> Json:
     """Everything that the operator builds a group's pods from. Counts are no part of it."""
+    if group.is_head and ADDED in group.annotations:
+        cr = without_additions(cr)
+        group = head_of(cr)
     spec, head = cr["spec"], head_of(cr)
     own = {key: group.spec.get(key) for key in _SHAPING_FIELDS} | {"template": unstamped(group.template)}
     autoscaler = (spec.get("autoscalerOptions") or {}) if is_autoscaled(cr) else {}

@@ -20,7 +20,9 @@ class Deferred:
     def takes_secret(self) -> bool:
         """Whether a reference to a Secret can stand here, so that a secret value stays out of the CR."""
         match self.location[1:] if self.location[0] == "cluster" else self.location:
-            case ["env", _] | ["head" | "workers" | "autoscaler", "env", _] | ["worker_groups", _, "env", _]:
+            case ["env", _] | ["head" | "workers" | "autoscaler" | "submitter", "env", _]:
+                return True
+            case ["worker_groups", _, "env", _]:
                 return True
             case ["fault_tolerance", "redis_username" | "redis_password"]:
                 return True

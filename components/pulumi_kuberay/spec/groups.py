@@ -93,6 +93,9 @@ class PodDefaults(Model):
     priority_class: ObjectName | None = Field(default=None, description="The pods' PriorityClass.")
     runtime_class: ObjectName | None = Field(default=None, description="The pods' RuntimeClass.")
     scheduler_name: ObjectName | None = Field(default=None, description="The scheduler that places the pods.")
+    scheduling_gates: Sequence[k8s.PodSchedulingGate] = Field(
+        default=(), description="Gates that hold a pod back until a controller lifts them, as in Kubernetes."
+    )
     host_network: bool | None = Field(default=None, description="Use the node's network.")
     host_ipc: bool | None = Field(default=None, description="Use the node's IPC namespace.")
     host_pid: bool | None = Field(default=None, description="Use the node's process namespace.")

@@ -77,6 +77,7 @@ PodResourceClaim = Annotated[KubeObject, _READ, _args("PodResourceClaim")]
 PodSecurityContext = Annotated[KubeObject, _READ, _args("PodSecurityContext")]
 # It is a patch, so the class that requires no field suits it too.
 PodTemplateSpec = Annotated[KubeObject, _READ, _args("PodTemplateSpec"), _args("PodTemplateSpecPatch")]
+PodSchedulingGate = Annotated[KubeObject, _READ, _args("PodSchedulingGate")]
 Probe = Annotated[KubeObject, _READ, _args("Probe")]
 SecurityContext = Annotated[KubeObject, _READ, _args("SecurityContext")]
 ServicePort = Annotated[KubeObject, _READ, _args("ServicePort")]

@@ -38,6 +38,7 @@ _ADDITIVE_LISTS: Mapping[str, Sequence[str]] = {
     "sidecars": ("name",),
     "host_aliases": ("ip",),
     "resource_claims": ("name",),
+    "scheduling_gates": ("name",),
     "ports": ("name", "containerPort", "port"),
 }
 _SIZE = ("request", "limit")
@@ -364,7 +365,8 @@ def _fields(value: object) -> Config:
 
 
 def _models(base: type[Model] = Model) -> Iterator[type[Model]]:
-    for model in base.__subclasses__():
+    """Not those of Ray's own documents, which take any key and merge as plain mappings."""
+    for model in (each for each in base.__subclasses__() if each.model_config.get("extra") == "forbid"):
         yield model
         yield from _models(model)
 

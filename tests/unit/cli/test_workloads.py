@@ -124,9 +124,9 @@ def round_trip(cli, source):
     [
         ({"entrypoint": "python a.py", "entrypointNumGpus": 0.5, "runtimeEnvYAML": "pip: [a]"}, ""),
         ({"entrypoint": "a; b", "submissionMode": "HTTPMode", "backoffLimit": 2}, ""),
-        ({"entrypoint": "a; b $HOME"}, "raw_spec.entrypoint"),
+        ({"entrypoint": "a; b $HOME"}, "entrypoint_verbatim"),
         ({"entrypoint": "a", "runtimeEnvYAML": "env_vars: {PATH: '${PATH}:/x'}"}, ""),
-        ({"entrypoint": "a", "runtimeEnvYAML": "env_vars: {LR: 0.10}"}, "raw_spec.runtimeEnvYAML"),
+        ({"entrypoint": "a", "runtimeEnvYAML": "plugin: {secure: a}"}, "raw_spec.runtimeEnvYAML"),
     ],
 )
 def test_a_job_comes_back_as_it_was(cli, spec, warned):
@@ -191,3 +191,18 @@ def test_kuberays_samples_come_back(cli, path):
         each for each in yaml.safe_load_all(path.read_text()) if each and each["kind"].startswith("Ray")
     )
     assert_same(source, round_trip(cli, path)[0])
+
+
+@pytest.mark.parametrize("kind", ["RayCluster", "RayJob"])
+def test_import_looks_inside_an_appwrapper(cli, kind):
+    cluster = {"rayVersion": "2.61.0", "headGroupSpec": {"template": POD}}
+    spec = cluster if kind == "RayCluster" else {"entrypoint": "a", "rayClusterSpec": cluster}
+    inner = {"apiVersion": "ray.io/v1", "kind": kind, "metadata": {"name": "lab"}, "spec": spec}
+    wrapper = {
+        "kind": "AppWrapper",
+        "metadata": {"name": "lab"},
+        "spec": {"components": [{"template": inner}]},
+    }
+    again, warnings = round_trip(cli, wrapper)
+    assert (again["kind"], len(warnings.splitlines())) == (kind, 1)
+    assert "AppWrapper lab is left out" in warnings

@@ -455,7 +455,7 @@ def test_codeflares_appwrapper(round_trip):
         "spec": {"components": [{"template": inner}]},
     }
     imported = round_trip(wrapper, inner)
-    assert "AppWrapper train is not imported" in said(imported)
+    assert "AppWrapper train is left out" in said(imported)
     assert not is_patched(imported.config)
 
 

@@ -119,9 +119,7 @@ def _run_again(
     refusal = stop_refusal(observed, stops, policy) if is_certain else None
     job_id = declared["spec"].get("jobId")
     if job_id and selected_cluster(declared) and job_id == observed.status.get("jobId"):
-        refusal = (
-            f"raw_spec.jobId: Ray has run {job_id} already, and would not run it again; change or remove it"
-        )
+        refusal = f"job_id: Ray has run {job_id} already, and would not run it again; change or remove it"
     plan = Plan(namespaced_name(declared), "replace", [*stops, *starts], notes, headline=headline)
     # With the old uid, Pulumi sees a change whatever its state holds.
     metadata = declared["metadata"] | {

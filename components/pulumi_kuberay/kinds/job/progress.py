@@ -12,7 +12,7 @@ Until = Literal["succeeded", "running", "created"]
 
 RERUN = "To run it again as it is, set a new rerun_token"
 _RESUME = (
-    "To resume it, remove raw_spec.suspend, or clear spec.suspend if that was set by hand. "
+    "To resume it, remove suspend, or clear the RayJob's spec.suspend if that was set by hand. "
     "To leave it so, write wait: false"
 )
 _REJECTIONS = ("InvalidRayJobSpec", "InvalidRayJobMetadata")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from ...manifest.additions import without_additions
 from ...manifest.normalise import normalise
 from ...manifest.raycluster import head_of, is_autoscaled, worker_specs_of
 from ...manifest.revision import REVISION
@@ -10,6 +11,7 @@ from ...observed.snapshot import Snapshot
 from ...plan.changes import Change, Plan
 from ...plan.field_diff import differences
 from ...plan.policy import Policy
+from ...versions import parse_version
 from ..workload.decide import (
     WorkloadDecision,
     cluster_differences,
@@ -29,15 +31,20 @@ from .matching import COUNTS, REPLACES, can_become, contains, predecessor
 from .render import (
     INCREMENTAL,
     KEYS,
+    SECOND_CLUSTER,
+    SERVE_CONTROLLER,
     SERVE_OPTIONS,
     applications_of,
+    controller_digest,
+    proxy_options,
     serve_config_of,
     serve_service_name,
-    startup_options,
     strategy_of,
 )
+from .serve_edits import ServeEdit, by_name, serve_edits, summary
 
 _MOST_NOTES = 8
+_OPERATOR_VERSION = "ray.io/kuberay-version"
 
 
 def decide_service(
@@ -54,10 +61,14 @@ def decide_service(
         return _from_scratch(declared, observed, policy, replaced)
 
     live, active = observed.cr, observed.active
+    # A cluster that lacks only what was derived for it stays, and its successor gets that.
+    if active and _keeps_cluster(bare := _without_additions(declared), live, active):
+        declared = bare
     keeps = active is not None and _keeps_cluster(declared, live, active)
     write = _to_write(declared, observed, keeps=keeps)
     is_written = _is_written(write, live)
-    notes = _notes(declared, observed, previous)
+    edits = _serve_edits(live, declared, keeps=keeps) if active else []
+    notes = [*_first_few(list(map(str, edits))), *_notes(declared, observed, previous)]
     is_outage, is_certain = False, UNKNOWN not in str(declared["spec"]["rayClusterConfig"])
     if declared["spec"].get("suspend"):
         changes = [change for cluster in observed.clusters.values() for change in old_cluster(cluster)]
@@ -68,9 +79,11 @@ def decide_service(
         headline = f"the service starts, with {extent(changes)}"
     elif keeps:
         changes = list(_resizing(active, _cluster(write)))
-        headline = "in place" + ("" if any(change.pods for change in changes) else "; no pod is touched")
+        untouched = "" if observed.pending_name or any(c.pods for c in changes) else "no pod is touched"
+        serve = "Serve may restart any replica" if _is_unknown(declared) else summary(edits)
+        headline = "; ".join(filter(None, ["in place", serve, untouched]))
         if observed.pending_name:
-            notes.append(f"The upgrade to {observed.pending_name} is called off.")
+            notes.append(_revert_note(observed, active))
     else:
         is_outage = strategy_of(write) == "None"
         starts = new_cluster(_cluster(write), active.cr)
@@ -103,23 +116,45 @@ def _from_scratch(
     return WorkloadDecision(plan, declared, forbidden(stops, policy, is_outage=True), replaces=True)
 
 
+def _without_additions(service: Json) -> Json:
+    cluster = without_additions(_cluster(service))
+    return service | {"spec": service["spec"] | {"rayClusterConfig": cluster["spec"]}}
+
+
 def _keeps_cluster(declared: Json, live: Json, active: Snapshot) -> bool:
-    wanted, head = _cluster(declared), head_of(active.cr)
-    if not can_become(active.cr, wanted):
+    wanted, has = _cluster(declared), head_of(active.cr).annotations
+    wants = head_of(wanted).annotations
+    if not can_become(active.cr, wanted) or _controller_of(active.cr, live) != wants[SERVE_CONTROLLER]:
         return False
-    if REVISION in head.annotations:
-        return bool(head.annotations.get(SERVE_OPTIONS) == head_of(wanted).annotations.get(SERVE_OPTIONS))
-    # An adopted cluster does not say which options Serve started with.
-    was, now = (startup_options(serve_config_of(cr)) for cr in (live, declared))
-    return was == now and not _is_upgrading(live, wanted, active)
+    if REVISION in has:
+        is_alike = has.get(SERVE_OPTIONS) == wants.get(SERVE_OPTIONS)
+    else:
+        is_alike = proxy_options(serve_config_of(live)) == proxy_options(serve_config_of(declared))
+    # Where the cluster does not say how Serve started, the live config does, until an upgrade begins.
+    return is_alike and (SERVE_CONTROLLER in has or not _is_upgrading(live, wanted, active))
+
+
+def _controller_of(cluster: Object, live: Json) -> str:
+    return head_of(cluster).annotations.get(SERVE_CONTROLLER) or controller_digest(serve_config_of(live))
 
 
 def _is_upgrading(live: Json, wanted: Json, active: Snapshot | None) -> bool:
     """Whether the live RayService asks for the wanted cluster already, in place of the active one."""
     asked = _cluster(live)
-    options = [head_of(each).annotations.get(SERVE_OPTIONS) for each in (asked, wanted)]
+    was, now = (
+        (head_of(each).annotations.get(SERVE_OPTIONS), _controller_of(each, live)) for each in (asked, wanted)
+    )
     succeeds = active is None or (predecessor(asked) or "").startswith(f"{active.cr['metadata']['name']}/")
-    return succeeds and options[0] == options[1] and can_become(asked, wanted)
+    return succeeds and was == now and can_become(asked, wanted)
+
+
+def _revert_note(observed: WorkloadSnapshot, active: Snapshot) -> str:
+    upgrade = f"The upgrade to {observed.pending_name}"
+    if strategy_of(observed.cr) != INCREMENTAL:
+        return f"{upgrade} is called off, and that cluster is deleted."
+    if (parse_version(annotations_of(active.cr).get(_OPERATOR_VERSION)) or (1, 6, 0)) < (1, 6, 0):
+        return f"{upgrade} cannot be called off: KubeRay 1.5 moves the traffic to a third cluster."
+    return f"{upgrade} is rolled back: traffic and capacity return in steps, and then that cluster goes."
 
 
 def _to_write(declared: Json, observed: WorkloadSnapshot, *, keeps: bool) -> Json:
@@ -136,6 +171,8 @@ def _to_write(declared: Json, observed: WorkloadSnapshot, *, keeps: bool) -> Jso
         # Unique, so that KubeRay makes a cluster even for a change that its hash overlooks.
         name = active.cr["metadata"]["name"] if active else "none"
         head_of(wanted).annotations[REPLACES] = f"{name}/{live['metadata'].get('generation', 1)}"
+    if not keeps:
+        cr["spec"]["upgradeStrategy"] = SECOND_CLUSTER | cr["spec"].get("upgradeStrategy", {})
     if active and is_autoscaled(wanted):
         # A second cluster has to bear the same load, and an appended group resets the first one's counts.
         counts = {group.name: group.replicas for group in worker_specs_of(active.cr)}
@@ -198,15 +235,31 @@ def _upgrade_headline(write: Json, starts: Sequence[Change], stops: Sequence[Cha
     return f"a second cluster, with an extra {extent(starts)} until the switch"
 
 
+def _is_unknown(service: Object) -> bool:
+    return UNKNOWN in service["spec"].get("serveConfigV2", "")
+
+
+def _serve_edits(live: Json, declared: Json, *, keeps: bool) -> list[ServeEdit]:
+    """On a new cluster every replica starts anew, so only what comes and goes is news."""
+    if _is_unknown(declared):
+        return []
+    ray = parse_version(_cluster(declared)["spec"].get("rayVersion"))
+    edits = serve_edits(serve_config_of(live), serve_config_of(declared), ray)
+    return [edit for edit in edits if keeps or edit.effect in ("added", "removed")]
+
+
+def _first_few(notes: list[str]) -> list[str]:
+    more = len(notes) - _MOST_NOTES
+    return [*notes[:_MOST_NOTES], f"and {more} more in serve_config"] if more > 0 else notes
+
+
 def _notes(declared: Json, observed: WorkloadSnapshot, previous: Json | None) -> list[str]:
     live = observed.cr
-    notes = list(differences(_serve_view(live), _serve_view(declared)))
-    if len(notes) > _MOST_NOTES:
-        notes[_MOST_NOTES:] = [f"and {len(notes) - _MOST_NOTES} more in serve_config"]
+    notes = _first_few(list(differences(_serve_view(live), _serve_view(declared))))
     was = live | {"spec": normalise(live["spec"])}
-    notes += own_differences(
-        was, declared, previous, KEYS | {"serveService": "service"}, ("serveConfigV2", "rayClusterConfig")
-    )
+    is_default = strategy_of(live) == strategy_of(declared) == SECOND_CLUSTER["type"]
+    skipped = ("serveConfigV2", "rayClusterConfig", *(["upgradeStrategy"] if is_default else []))
+    notes += own_differences(was, declared, previous, KEYS | {"serveService": "service"}, skipped)
     if service_patch(observed.serve_service, declared, live):
         notes.append(f"The Service {serve_service_name(declared)} is updated in place.")
     return notes
@@ -214,27 +267,24 @@ def _notes(declared: Json, observed: WorkloadSnapshot, previous: Json | None) ->
 
 def _serve_view(service: Object) -> Json:
     """The Serve config, with applications and their deployments by name."""
-    if UNKNOWN in service["spec"].get("serveConfigV2", ""):
+    if _is_unknown(service):
         return {"serve_config": UNKNOWN}
     applications = {}
     for name, application in applications_of(service).items():
-        deployments = application.get("deployments")
-        named = (
-            {str(dig(each, "name")): each for each in deployments} if isinstance(deployments, list) else {}
-        )
+        named = by_name(application.get("deployments"))
         applications[name] = application | ({"deployments": named} if named else {})
     return {"serve_config": with_whole_lists({**serve_config_of(service), "applications": applications})}
 
 
 def _impossible(declared: Json, observed: WorkloadSnapshot, *, keeps: bool) -> Iterator[str]:
-    live, path = observed.cr, "raw_spec.serveService"
+    live = observed.cr
     if observed.active is None:
         return
     if serve_service_name(live) != serve_service_name(declared):
-        yield f"{path}.metadata.name: KubeRay would leave the old Service behind; keep its name"
+        yield "service.name: KubeRay would leave the old Service behind; keep its name"
     was, now = (normalise(dig(cr, "spec", "serveService", "spec", "ports") or []) for cr in (live, declared))
     if keeps and not contains(was, now):
-        yield f"{path}.spec.ports: KubeRay changes them only at a switch; set a new cluster.restart_token too"
+        yield "service.ports: KubeRay changes them only at a switch; set a new cluster.restart_token too"
 
 
 def _cluster(service: Object) -> Json:

@@ -19,8 +19,9 @@ from ..workload.snapshot import WorkloadSnapshot
 from .converge import ServiceRollout
 from .decide import decide_service
 from .in_place import service_patch
+from .ports import serve_port
 from .progress import pending_writes, reads_old_secret, service_wait_status
-from .render import render_service, serve_port, serve_service_name, strategy_of
+from .render import render_service, serve_service_name, strategy_of
 from .spec import ServiceSpec
 
 

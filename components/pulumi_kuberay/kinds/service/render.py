@@ -1,69 +1,88 @@
 """From a `ServiceSpec` to a checked and stamped RayService."""
 
-import difflib
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ...faults import NO_VALUE, Fault
-from ...manifest.raycluster import group_specs_of, head_of
+from ...manifest import kueue
+from ...manifest.fields import FieldCheck, type_at
+from ...manifest.raycluster import head_of, worker_specs_of
 from ...manifest.revision import PREFIX, digest
-from ...objects import UNKNOWN, Json, Object, dig, present
-from ..workload.render import (
-    RenderedWorkload,
-    Supply,
-    WorkloadRenderer,
-    as_text,
-    from_text,
-    local_paths,
-    plain_secrets,
-    read_text_field,
-)
-from .spec import ServiceSpec
+from ...objects import Json, Object, annotations_of, dig, present
+from ..workload.capacity import Capacity
+from ..workload.render import RenderedWorkload, Supply, WorkloadRenderer, as_text, from_text
+from .demand import demand_faults
+from .ports import open_ports, port_faults
+from .serve_config import ServeConfig
+from .serve_edits import by_name
+from .spec import ServeService, ServiceSpec
 
 SERVE_OPTIONS = f"{PREFIX}serve-options"
-"""On the head's template, a hash of `startup_options`, so that a change to them brings a new cluster."""
+"""On the head's template, a hash of Serve's proxy options, so that a change to them brings a new cluster."""
+SERVE_CONTROLLER = f"{PREFIX}serve-controller"
+"""The same for the options of Serve's controller. A cluster without it does not say what they are."""
 INCREMENTAL = "NewClusterWithIncrementalUpgrade"
+SECOND_CLUSTER = {"type": "NewCluster"}
+"""KubeRay's default, unless its operator has ENABLE_ZERO_DOWNTIME=false. Written out, it outranks that."""
 
-_SERVE_PORT = 8000
-_STARTUP_OPTIONS = ("proxy_location", "http_options", "grpc_options")
-_CONFIG_KEYS = (*_STARTUP_OPTIONS, "applications", "logging_config", "target_capacity")
-_APPLICATION_KEYS = ("name", "route_prefix", "import_path", "runtime_env", "deployments", "args")
-KEYS = {"serveConfigV2": "serve_config", "rayClusterConfig": "cluster", "upgradeStrategy": "upgrade"}
+_PROXY_OPTIONS = ("proxy_location", "http_options", "grpc_options")
+_STORAGE_NAMESPACE = "ray.io/external-storage-namespace"
+SAME_VALUE = {
+    "excludeHeadPodFromServeSvc": "exclude_head_from_service",
+    "rayClusterDeletionDelaySeconds": "cluster_deletion_delay_seconds",
+    "suspend": "suspend",
+}
+"""The fields of the spec that hold their key's value as it is."""
+KEYS = SAME_VALUE | {
+    "serveConfigV2": "serve_config",
+    "rayClusterConfig": "cluster",
+    "upgradeStrategy": "upgrade",
+}
 
 
 def render_service(spec: object, name: str, supply: Supply | None = None) -> RenderedWorkload[ServiceSpec]:
     """Render a `ServiceSpec`, or the mapping for one, or raise a `SpecError` with every fault."""
     renderer = WorkloadRenderer("RayService", ServiceSpec, spec, name, supply)
-    service, front = renderer.spec, renderer.spec.service
-    text, path = service.raw_spec.get("serveConfigV2"), "raw_spec.serveConfigV2"
-    found, unread = read_text_field(text, path)
-    if service.serve_config or not text:
-        found, unread, path = dict(service.serve_config), [], "serve_config"
-    config = found or {}
+    service, release = renderer.spec, renderer.spec.cluster.kuberay.release
+    mapping, text = service.serve_config, service.raw_spec.get("serveConfigV2")
+    is_raw = bool(text) and not mapping
+    config = (from_text(text) or {}) if is_raw else mapping
 
     def adjust(cluster: Json) -> None:
         if service.cluster.defaults:
-            _open_serve_port(cluster, config)
-        if options := startup_options(config):
-            head_of(cluster).annotations[SERVE_OPTIONS] = digest(as_text(options))
+            open_ports(cluster, config)
+        annotations = head_of(cluster).annotations
+        if options := proxy_options(config):
+            annotations[SERVE_OPTIONS] = digest(as_text(options))
+        annotations[SERVE_CONTROLLER] = controller_digest(config)
 
+    check = FieldCheck(release)
     typed = present(
-        serveConfigV2=as_text(service.serve_config),
+        serveConfigV2=as_text(mapping),
         upgradeStrategy={"type": "None"} if service.upgrade == "recreate" else None,
-        serveService=front
-        and present(
-            metadata=present(labels=dict(front.labels), annotations=dict(front.annotations)),
-            spec=present(type=front.type),
-        ),
+        **{field: getattr(service, key) for field, key in SAME_VALUE.items()},
+        serveService=service.service and _serve_service(service.service, check),
         rayClusterConfig=renderer.cluster(service.cluster, adjust),
     )
+    renderer.faults += check.faults
     merged = renderer.with_raw_spec(typed, service.raw_spec, service.cluster.kuberay, KEYS)
-    renderer.faults += unread if found is None else (fault.under(path) for fault in _config_faults(found))
-    renderer.faults += _upgrade_faults(service, merged)
+    if service.cluster.defaults or "upgrade" in service.model_fields_set:
+        merged["upgradeStrategy"] = SECOND_CLUSTER | merged.get("upgradeStrategy", {})
+
+    path = "raw_spec.serveConfigV2" if is_raw else "serve_config"
+    checked = renderer.document(ServeConfig, text if is_raw else mapping, path, service.cluster.ray_release)
+    renderer.faults += _upgrade_faults(service, merged, renderer.metadata)
     if "rayClusterConfig" in merged:
-        renderer.faults += _port_faults(merged, config)
-    return renderer.finish(merged)
+        cluster = {"metadata": renderer.metadata, "spec": merged["rayClusterConfig"]}
+        capacity = Capacity(cluster, is_imported=not service.cluster.defaults)
+        found = [
+            *(demand_faults(checked, capacity) if checked else ()),
+            *_proxy_faults(config, cluster),
+        ]
+        renderer.faults += [*(fault.under(path) for fault in found), *port_faults(merged, config, release)]
+    # Before 1.6.2 the operator goes on making Services and clusters for a RayService that is being deleted.
+    deletion = {"pulumi.com/deletionPropagationPolicy": "background"} if release < (1, 6, 2) else None
+    return renderer.finish(merged, deletion)
 
 
 def serve_config_of(service: Object) -> Mapping[str, Any]:
@@ -72,17 +91,19 @@ def serve_config_of(service: Object) -> Mapping[str, Any]:
 
 def applications_of(service: Object) -> dict[str, Json]:
     """The applications that a RayService declares, by name."""
-    found = serve_config_of(service).get("applications")
-    return {
-        str(each.get("name") or "default"): each
-        for each in (found if isinstance(found, list) else ())
-        if isinstance(each, dict)
-    }
+    return by_name(serve_config_of(service).get("applications"), "default")
 
 
-def startup_options(config: Mapping[str, Any]) -> Json:
-    """What Serve reads when it starts, and ignores in a later config."""
-    return present(**{key: config.get(key) for key in _STARTUP_OPTIONS})
+def proxy_options(config: Mapping[str, Any]) -> Json:
+    """What Serve's proxies read when they start, and ignore in a later config."""
+    return present(**{key: config.get(key) for key in _PROXY_OPTIONS})
+
+
+def controller_digest(config: Mapping[str, Any]) -> str:
+    """Of what Serve's controller reads when it starts. Later it ignores the one, and refuses the other."""
+    return digest(
+        as_text(present(**{key: config.get(key) for key in ("controller_options", "tracing_config")}))
+    )
 
 
 def serve_service_name(service: Object) -> str:
@@ -90,111 +111,50 @@ def serve_service_name(service: Object) -> str:
     return str(name or f"{service['metadata']['name']}-serve-svc")
 
 
-def serve_port(service: Object) -> int:
-    """The Service's port for HTTP. KubeRay takes the head's, unless `serveService` has one of that name."""
-    own = dig(service, "spec", "serveService", "spec", "ports") or []
-    heads = _head_ports(service["spec"])
-    ports = {port.get("name"): port["port"] for port in own}
-    return int(ports.get("serve") or heads.get("serve") or dig(own, 0, "port") or _SERVE_PORT)
-
-
 def strategy_of(service: Object) -> str:
-    return str(dig(service, "spec", "upgradeStrategy", "type") or "NewCluster")
+    return str(dig(service, "spec", "upgradeStrategy", "type") or SECOND_CLUSTER["type"])
 
 
-def _head_ports(spec: Json) -> dict[str, int]:
-    declared = head_of({"spec": spec["rayClusterConfig"]}).container.get("ports")
-    if not declared:
-        return {"serve": _SERVE_PORT}
-    return {port.get("name", ""): port["containerPort"] for port in declared}
+def _serve_service(front: ServeService, check: FieldCheck) -> Json:
+    ports = check.read(front.ports, type_at("headGroupSpec", "headService", "spec", "ports"), "service.ports")
+    return present(
+        metadata=present(name=front.name, labels=dict(front.labels), annotations=dict(front.annotations)),
+        spec=present(type=front.type, ports=ports),
+    )
 
 
-def _listening_port(config: Mapping[str, Any]) -> int | None:
-    """Serve takes the number in quotes too. None if it is unknown, or no number."""
-    port = str(dig(config, "http_options", "port") or _SERVE_PORT)
-    return int(port) if port.isdecimal() else None
+def _proxy_faults(config: Mapping[str, Any], cluster: Object) -> Iterator[Fault]:
+    """KubeRay calls a pod ready for requests only once Serve's proxy answers there."""
+    location, fix = config.get("proxy_location"), "remove it, so that every pod with a replica has one"
+    if location == "Disabled":
+        problem = "starts no proxy, so the Service never gets an endpoint"
+        yield Fault("proxy_location", location, problem, fix, warning=True)
+    elif location == "HeadOnly" and any(group.maximum for group in worker_specs_of(cluster)):
+        problem = "starts no proxy on the workers, so KubeRay's probe never finds one of them ready"
+        yield Fault("proxy_location", location, problem, fix, warning=True)
 
 
-def _open_serve_port(cluster: Json, config: Mapping[str, Any]) -> None:
-    """KubeRay finds Serve's port, for the Service and for the workers' probes, by its name."""
-    number = _listening_port(config)
-    if number in (None, _SERVE_PORT):
-        return
-    for group_spec in group_specs_of(cluster):
-        others = [port for port in group_spec.container.get("ports", ()) if port.get("name") != "serve"]
-        group_spec.container["ports"] = [*others, {"name": "serve", "containerPort": number}]
-
-
-def _port_faults(spec: Json, config: Mapping[str, Any]) -> Iterator[Fault]:
-    ports, listening = _head_ports(spec), _listening_port(config)
-    path = "cluster.head.pod_template"
-    fix = f"give the head's container the port {listening or 'of Serve'}, named serve"
-    if dig(spec, "serveService", "spec", "ports"):
-        return
-    if not any(name == "serve" or name.startswith("serve-") for name in ports):
-        yield Fault(path, NO_VALUE, "has no port named serve, so KubeRay makes no Service", fix)
-    elif listening and ports.get("serve", listening) != listening:
-        yield Fault(path, ports["serve"], "is not the port that Serve listens on", fix, warning=True)
-
-
-def _config_faults(config: Mapping[str, Any]) -> Iterator[Fault]:
-    """What is plain to see. Serve has the last word, and `up` shows it."""
-    yield from _misspelt(config, _CONFIG_KEYS, "")
-    applications = config.get("applications")
-    if applications == UNKNOWN:
-        return
-    if not applications or not isinstance(applications, list | tuple):
-        yield Fault("applications", NO_VALUE, "is required", "list at least one, with name and import_path")
-        return
-    for place, application in enumerate(applications):
-        path = f"applications[{dig(application, 'name') or place}]"
-        if not isinstance(application, Mapping):
-            yield Fault(path, NO_VALUE, "is not a mapping", "write key: value pairs")
-            continue
-        yield from _misspelt(application, _APPLICATION_KEYS, f"{path}.")
-        yield from plain_secrets(application, path)
-        yield from local_paths(application.get("runtime_env"), f"{path}.runtime_env")
-        if not application.get("import_path"):
-            yield Fault(f"{path}.import_path", NO_VALUE, "is required", "add it, as in module:app")
-    for key, default in (("name", "default"), ("route_prefix", "/")):
-        values = (each.get(key, default) for each in applications if isinstance(each, Mapping))
-        for value, uses in Counter(v for v in values if isinstance(v, str) and v != UNKNOWN).items():
-            if uses > 1:
-                yield Fault("applications", value, f"is the {key} of {uses} of them", "give each its own")
-
-
-def _misspelt(mapping: Mapping[str, Any], known: tuple[str, ...], prefix: str) -> Iterator[Fault]:
-    """Serve ignores a key that it does not know. A new release may know more, so only near misses count."""
-    for key in mapping:
-        if key not in known and (near := difflib.get_close_matches(str(key), known, 1, 0.8)):
-            yield Fault(f"{prefix}{key}", NO_VALUE, "is ignored by Serve", f"did you mean {near[0]}?", True)
-
-
-def _upgrade_faults(service: ServiceSpec, spec: Json) -> Iterator[Fault]:
+def _upgrade_faults(service: ServiceSpec, spec: Json, metadata: Json) -> Iterator[Fault]:
     cluster, strategy = service.cluster, strategy_of({"spec": spec})
-    path = "raw_spec.upgradeStrategy"
+    is_imported = not cluster.defaults  # It runs already, and must be able to stay as it is.
+
+    def path_of(part: str, key: str) -> str:
+        return f"{'' if key in getattr(service, part) else 'cluster.'}{part}.{key}"
+
+    problem = "cannot work, since an upgrade here does not wait for Kueue or keep what it adds to the pods"
     if cluster.queue is not None:
-        problem = (
-            "cannot work, since an upgrade here does not wait for Kueue or keep what it adds to the pods"
-        )
         yield Fault("cluster.queue", NO_VALUE, problem, "remove it")
-    if strategy == INCREMENTAL:
-        if cluster.kuberay.release < (1, 5, 0):
-            yield Fault(f"{path}.type", strategy, "needs KubeRay 1.5", "upgrade, or remove it")
-        elif not (cluster.autoscaler and "clusterUpgradeOptions" in spec["upgradeStrategy"]):
-            yield Fault(
-                f"{path}.type", strategy, "needs the autoscaler and clusterUpgradeOptions", "add both"
-            )
-    elif strategy not in ("NewCluster", "None"):
-        yield Fault(f"{path}.type", strategy, "is not a valid choice", f"use NewCluster or {INCREMENTAL}")
+    elif kueue.queue_of({"metadata": metadata}):
+        yield Fault(path_of("labels", kueue.QUEUE_NAME), NO_VALUE, problem, "remove it", is_imported)
+    yield from _strategy_faults(service, spec)
     if strategy == "None":
         return
+    problem = "would make the old and the new cluster share their state in Redis"
     fix = "remove it, or write upgrade: recreate"
     if cluster.fault_tolerance and (keys := cluster.fault_tolerance.external_storage_namespace):
-        problem = "would make the old and the new cluster share their state in Redis"
-        yield Fault(
-            "cluster.fault_tolerance.external_storage_namespace", keys, problem, fix, not cluster.defaults
-        )
+        yield Fault("cluster.fault_tolerance.external_storage_namespace", keys, problem, fix, is_imported)
+    if keys := annotations_of({"metadata": metadata}).get(_STORAGE_NAMESPACE):
+        yield Fault(path_of("annotations", _STORAGE_NAMESPACE), keys, problem, fix, is_imported)
     for group in cluster.groups if cluster.defaults else ():
         hardware = cluster.hardware_of(group)
         if hardware and hardware.compute_domain and (hardware.hosts or group.num_of_hosts or 1) > 1:
@@ -202,3 +162,22 @@ def _upgrade_faults(service: ServiceSpec, spec: Json) -> Iterator[Fault]:
             yield Fault(
                 f"cluster.{cluster.path_of(group)}.accelerator", NO_VALUE, problem, "write upgrade: recreate"
             )
+
+
+def _strategy_faults(service: ServiceSpec, spec: Json) -> Iterator[Fault]:
+    path, strategy = "raw_spec.upgradeStrategy", strategy_of({"spec": spec})
+    release, options = service.cluster.kuberay.release, dig(spec, "upgradeStrategy", "clusterUpgradeOptions")
+    if strategy not in ("NewCluster", "None", INCREMENTAL):
+        yield Fault(f"{path}.type", strategy, "is not a valid choice", f"use NewCluster or {INCREMENTAL}")
+    elif strategy != INCREMENTAL:
+        return
+    elif release < (1, 5, 0):
+        yield Fault(f"{path}.type", strategy, "needs KubeRay 1.5", "upgrade, or remove it")
+    elif not (service.cluster.autoscaler and options):
+        yield Fault(f"{path}.type", strategy, "needs the autoscaler and clusterUpgradeOptions", "add both")
+    elif release < (1, 7, 0):
+        problem = (
+            "needs the operator's RayServiceIncrementalUpgrade gate, which is off before 1.7. "
+            "Without it no second cluster is ever made"
+        )
+        yield Fault(f"{path}.type", strategy, problem, "turn it on", warning=True)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Final, Generic, TypeVar
 
 from ...faults import NO_VALUE, Fault, SpecError
@@ -21,8 +21,12 @@ from ...sensitive import is_secret
 from ...spec import ClusterSpec, KubeRay
 from ...spec.collect_errors import ErrorCollector
 from ...spec.deferred import Deferred, fill
+from ...versions import Version
+from .check import RAY, check_document
+from .document import RayModel
 from .spec import Guard, WorkloadSpec
 
+M = TypeVar("M", bound=RayModel)
 S = TypeVar("S", bound=WorkloadSpec)
 Supply = Callable[[Deferred], object]
 
@@ -162,6 +166,11 @@ class WorkloadRenderer(Generic[S]):
                 self.faults.append(
                     Fault(f"raw_spec.{field}", NO_VALUE, f"overrides {key}", f"use {key} alone")
                 )
+        for field in typed.keys() - {CLUSTER_FIELDS[self._kind]}:  # An older operator may lack one.
+            older = FieldCheck(kuberay.release)
+            older.read({field: typed[field]}, kind, "", patch=True)
+            lacks = (fault for fault in older.faults if fault.problem.endswith(" lacks"))
+            self.faults += (replace(fault, path=keys.get(field, field)) for fault in lacks)
         merged: Json = merge(typed, patch)
         # Only the whole shows what a patch left incomplete.
         for field in () if check.faults else patch.keys() & merged.keys():
@@ -170,6 +179,27 @@ class WorkloadRenderer(Generic[S]):
             check.faults += (fault for fault in whole.faults if fault.path.startswith(f"raw_spec.{field}."))
         self.faults += check.faults
         return merged
+
+    def document(
+        self,
+        model: type[M],
+        written: Object | str | None,
+        path: str,
+        ray: Version | None,
+        *,
+        uploads: bool = False,
+    ) -> M | None:
+        """Checks a runtime env or a Serve config: a key's mapping, or the text in `raw_spec`."""
+        document, unread = (written, []) if isinstance(written, Mapping) else read_text_field(written, path)
+        self.faults += unread
+        if document is None:
+            return None
+        checked, faults = check_document(model, document, ray, uploads=uploads)
+        # The text is the way out for what a later Ray has come to accept.
+        if isinstance(written, str) and ray and ray[:2] > RAY:
+            faults = [fault.as_warning() for fault in faults]
+        self.faults += [*(fault.under(path) for fault in faults), *plain_secrets(document, path)]
+        return checked
 
     def finish(self, spec: Json, annotations: Json | None = None) -> RenderedWorkload[S]:
         if (size := len(json.dumps(spec))) > LARGEST_OBJECT:
@@ -194,23 +224,12 @@ def plain_secrets(value: object, path: str) -> Iterator[Fault]:
             yield from plain_secrets(inner, f"{path}.{key}")
     elif isinstance(value, list | tuple):
         for place, inner in enumerate(value):
-            yield from plain_secrets(inner, f"{path}[{place}]")
+            name = dig(inner, "name")
+            yield from plain_secrets(inner, f"{path}[{name if isinstance(name, str) else place}]")
     elif isinstance(value, str) and value != UNKNOWN and is_secret(path.rpartition(".")[2], value):
         problem = "looks like a secret, and is stored in plain text"
         fix = "move it to the cluster's env, as {secret, key} or {config_secret}"
         yield Fault(path, NO_VALUE, problem, fix, warning=True)
-
-
-def local_paths(runtime_env: object, path: str) -> Iterator[Fault]:
-    """Only a client uploads a folder. Ray itself refuses one, and only once the cluster is up."""
-    modules = dig(runtime_env, "py_modules")
-    fix = "give the URI of an archive, such as s3://bucket/app.zip, or put the code in the image"
-    places = {"working_dir": dig(runtime_env, "working_dir")}
-    if isinstance(modules, list):
-        places |= {f"py_modules[{place}]": each for place, each in enumerate(modules)}
-    for key, value in places.items():
-        if isinstance(value, str) and "://" not in value and UNKNOWN not in value:
-            yield Fault(f"{path}.{key}", value, "is a path, and nothing uploads it", fix)
 
 
 def _keys_that_cannot_work(kind: str, cluster: ClusterSpec) -> Iterator[Fault]:
@@ -224,8 +243,7 @@ def _keys_that_cannot_work(kind: str, cluster: ClusterSpec) -> Iterator[Fault]:
         fix = one_level_up if kind == "RayService" else "name an existing cluster in on_cluster"
         yield Fault("adopt", True, f"cannot work, since KubeRay makes a {noun}'s cluster itself", fix)
     if cluster.suspend:
-        fix = f"write raw_spec: {{suspend: true}} on the {noun}"
-        yield Fault("suspend", True, f"would leave the {noun} waiting for ever", fix)
+        yield Fault("suspend", True, f"would leave the {noun} waiting for ever", one_level_up)
     updates = [
         ("update", cluster.update),
         *((f"{cluster.path_of(g)}.update", g.update) for g in cluster.groups),

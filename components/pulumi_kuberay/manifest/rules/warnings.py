@@ -20,6 +20,7 @@ def check(context: Context) -> Iterator[Fault]:
     yield from _resource_names(context)
     yield from _slices_from_zero(context)
     for group in context.groups:
+        yield from _istio(context, group)
         if context.has_defaults(group) and (slices := context.slices(group)):
             yield from _slice_env(context, group, slices)
         name = dig(group.template, "metadata", "labels", key := "app.kubernetes.io/name")
@@ -39,6 +40,17 @@ def _head_size(context: Context) -> Iterator[Fault]:
             yield Fault(
                 path, given, "is probably too small for the head to start", f"give it {spelt} or more"
             )
+
+
+def _istio(context: Context, group: GroupSpec) -> Iterator[Fault]:
+    key = "sidecar.istio.io/inject"
+    problem = (
+        "starts Istio's proxy after KubeRay's init container, which under strict mTLS never reaches the head"
+    )
+    fix = "run the operator with ENABLE_INIT_CONTAINER_INJECTION=false, or use Istio's native sidecars"
+    for part in ("labels", "annotations"):
+        if dig(group.template, "metadata", part, key) == "true":
+            yield Fault(context.path(group, f"pod_{part}.{key}", key), NO_VALUE, problem, fix)
 
 
 def _slice_env(context: Context, group: GroupSpec, slices: Slices) -> Iterator[Fault]:

@@ -6,13 +6,13 @@ import pytest
 from pulumi_kuberay import SpecError
 from pulumi_kuberay.kinds.service.decide import decide_service
 from pulumi_kuberay.kinds.service.in_place import service_patch
+from pulumi_kuberay.kinds.service.ports import serve_port
 from pulumi_kuberay.kinds.service.progress import (
     PendingWrites,
     pending_writes,
     reads_old_secret,
     service_wait_status,
 )
-from pulumi_kuberay.kinds.service.render import serve_port
 from pulumi_kuberay.kinds.workload.decide import policy_of
 from pulumi_kuberay.kinds.workload.render import cluster_of
 from pulumi_kuberay.manifest.raycluster import group_specs_of

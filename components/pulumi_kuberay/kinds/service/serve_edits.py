@@ -1,0 +1,136 @@
+"""What Serve does with an edit of its config, by the rules of Ray 2.61.
+
+Serve builds an application again when a hash of some of its keys moves (`get_app_code_version`), and then
+every replica restarts. Otherwise a deployment's replicas restart only for the options that shape their actors
+(`DeploymentVersion.requires_actor_restart`).
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from ...objects import Json, dig
+from ...versions import Version
+from ..workload.check import is_described
+
+Effect = Literal["added", "removed", "restarts", "may restart", "scaled", "reconfigured"]
+
+_BUILT_FROM = ("import_path", "runtime_env", "args", "autoscaling_policy")
+_SHAPE_THE_ACTOR = (
+    *("ray_actor_options", "max_replicas_per_node", "gang_scheduling_config"),
+    *("placement_group_bundles", "placement_group_strategy", "placement_group_bundle_label_selector"),
+)
+_APPLICATION_SETTINGS = {"route_prefix": "/", "logging_config": None, "external_scaler_enabled": False}
+_WORDS: Mapping[Effect, str] = {
+    "added": "is added",
+    "removed": "is removed, and its replicas stop",
+    "restarts": "restarts its replicas",
+    "may restart": "may restart its replicas",
+    "scaled": "is scaled",
+    "reconfigured": "is reconfigured, and no replica restarts",
+}
+
+
+@dataclass(frozen=True)
+class ServeEdit:
+    application: str
+    deployment: str | None
+    """None for the application as a whole."""
+    effect: Effect
+    keys: Sequence[str] = ()
+    """The keys that have this effect."""
+
+    @property
+    def name(self) -> str:
+        return self.application if self.deployment is None else f"{self.application}/{self.deployment}"
+
+    def __str__(self) -> str:
+        noun = "application" if self.deployment is None else "deployment"
+        keys = f" ({', '.join(self.keys)})" if self.keys else ""
+        return f"The {noun} {self.name} {_WORDS[self.effect]}{keys}."
+
+
+def by_name(items: object, default: str = "") -> dict[str, Json]:
+    """The applications of a config, or the deployments of an application."""
+    listed = items if isinstance(items, list) else ()
+    return {str(each.get("name") or default): each for each in listed if isinstance(each, dict)}
+
+
+def serve_edits(before: Mapping[str, Any], after: Mapping[str, Any], ray: Version | None) -> list[ServeEdit]:
+    old, new = (by_name(config.get("applications"), "default") for config in (before, after))
+    edits = [ServeEdit(name, None, "removed") for name in old if name not in new]
+    for name, application in new.items():
+        if name not in old:
+            edits.append(ServeEdit(name, None, "added"))
+            continue
+        # An application without a logging config has the whole config's.
+        was, now = (
+            each | {"logging_config": each.get("logging_config") or config.get("logging_config")}
+            for each, config in ((old[name], before), (application, after))
+        )
+        own = list(_application_edits(name, was, now, ray))
+        is_scaled = before.get("target_capacity") != after.get("target_capacity")
+        edits += own or [ServeEdit(name, None, "scaled", ["target_capacity"])] * is_scaled
+    return edits
+
+
+def summary(edits: Sequence[ServeEdit]) -> str:
+    """What a headline has to say, as in `Serve restarts llm, and removes old`."""
+    verbs: Mapping[Effect, str] = {"removed": "removes", "restarts": "restarts", "may restart": "may restart"}
+    names = {verb: [edit.name for edit in edits if edit.effect == effect] for effect, verb in verbs.items()}
+    clauses = [f"{verb} {', '.join(found)}" for verb, found in names.items() if found]
+    return f"Serve {', and '.join(clauses)}" if clauses else ""
+
+
+def _application_edits(name: str, was: Json, now: Json, ray: Version | None) -> Iterator[ServeEdit]:
+    if keys := [key for key in _BUILT_FROM if (was.get(key) or None) != (now.get(key) or None)]:
+        yield ServeEdit(name, None, "restarts", keys)
+        return
+    old, new = _imported(was), _imported(now)
+    if keys := [key for key in old if old[key] != new[key]]:
+        # Earlier releases hash fewer of these.
+        yield ServeEdit(name, None, "restarts" if is_described(ray) else "may restart", keys)
+        return
+    if keys := [
+        key for key, unset in _APPLICATION_SETTINGS.items() if was.get(key, unset) != now.get(key, unset)
+    ]:
+        yield ServeEdit(name, None, "reconfigured", keys)
+    before, after = by_name(was.get("deployments")), by_name(now.get("deployments"))
+    for deployment in before | after:
+        if found := _effect(before.get(deployment), after.get(deployment), bool(now.get("runtime_env"))):
+            yield ServeEdit(name, deployment, *found)
+
+
+def _imported(application: Json) -> dict[str, list[object]]:
+    """The deployments' keys that may name code. Serve hashes them in order, and an unset policy too."""
+    deployments = by_name(application.get("deployments")).values()
+
+    def given(key: str) -> list[object]:
+        return [each[key] for each in deployments if each.get(key) is not None]
+
+    return {
+        "autoscaling_config": [dig(each, "policy") for each in given("autoscaling_config")],
+        "request_router_config": given("request_router_config"),
+        "deployment_actors": given("deployment_actors"),
+    }
+
+
+def _effect(was: Json | None, now: Json | None, has_runtime_env: bool) -> tuple[Effect, list[str]] | None:
+    old, new = _with_defaults(was or {}), _with_defaults(now or {})
+    keys = [key for key in old | new if key != "name" and old.get(key, ...) != new.get(key, ...)]
+    shaping = [key for key in keys if key in _SHAPE_THE_ACTOR]
+    if shaping:
+        # Where one side leaves an option to the code, the code may say the same as the other.
+        return "restarts" if any(key in old and key in new for key in shaping) else "may restart", shaping
+    if has_runtime_env and None in (was, now):
+        # Serve merges the application's runtime env anew for each deployment that the config lists.
+        return "may restart", ["no longer listed" if now is None else "newly listed"]
+    if not keys:
+        return None
+    return "scaled" if keys == ["num_replicas"] else "reconfigured", keys
+
+
+def _with_defaults(deployment: Json) -> Json:
+    gang = deployment.get("gang_scheduling_config")
+    defaults = {"gang_placement_strategy": "PACK", "runtime_failure_policy": "RESTART_GANG"}
+    return deployment | {"gang_scheduling_config": defaults | gang} if isinstance(gang, dict) else deployment

@@ -1,0 +1,167 @@
+"""What Serve does with an edit, and what it needs of the cluster and the operator."""
+
+import pytest
+
+from pulumi_kuberay.kinds.importer import import_workload
+from pulumi_kuberay.kinds.service.decide import decide_service
+from pulumi_kuberay.kinds.service.render import INCREMENTAL, render_service
+from pulumi_kuberay.kinds.workload.decide import policy_of
+from pulumi_kuberay.kinds.workload.render import cluster_of
+from pulumi_kuberay.manifest.raycluster import head_of
+from pulumi_kuberay.objects import UNKNOWN
+from tests.support.workloads import APP, CLUSTER, after_write, only_error, service, serving
+
+CHAT = {"name": "Chat", "num_replicas": 1, "ray_actor_options": {"num_gpus": 1}}
+GRPC = {"applications": [APP], "grpc_options": {"port": 9100, "grpc_servicer_functions": ["a.add"]}}
+IN_STEPS = {
+    "upgradeStrategy": {
+        "type": INCREMENTAL,
+        "clusterUpgradeOptions": {"intervalSeconds": 5, "stepSizePercent": 5},
+    }
+}
+UNTOUCHED = "no pod is touched"
+
+
+def config(deployment=None, *others, **keys):
+    return {"applications": [APP | {"deployments": [CHAT | (deployment or {})]} | keys, *others]}
+
+
+def decide(new, observed):
+    return decide_service(new.cr, observed, policy_of(new.spec, {}))
+
+
+def on_kuberay(version, **keys):
+    return CLUSTER | {"kuberay": {"version": version}} | keys
+
+
+@pytest.mark.parametrize(
+    ("new", "headline", "note"),
+    [
+        (config(args={"a": 1}), "Serve restarts llm; ", "application llm restarts its replicas (args)"),
+        (config({"ray_actor_options": {"num_gpus": 2}}), "Serve restarts llm/Chat; ", "(ray_actor_options)"),
+        (config({"max_replicas_per_node": 1}), "Serve may restart llm/Chat; ", "may restart its replicas"),
+        (config({"num_replicas": 2}), "", "deployment llm/Chat is scaled (num_replicas)"),
+        (config({"user_config": {"a": 1}}), "", "llm/Chat is reconfigured, and no replica restarts"),
+        (config(route_prefix="/v2"), "", "application llm is reconfigured"),
+        (config() | {"target_capacity": 50}, "", "application llm is scaled (target_capacity)"),
+        (config(None, APP | {"name": "b", "route_prefix": "/b"}), "", "application b is added"),
+        (config(name="b"), "Serve removes llm; ", "llm is removed, and its replicas stop"),
+        (
+            config({"num_replicas": "auto", "autoscaling_config": {}}),
+            "Serve restarts llm; ",
+            "autoscaling_config",
+        ),
+        (config(args={"a": UNKNOWN}), "Serve may restart any replica; ", "serve_config"),
+    ],
+)
+def test_the_plan_says_what_happens_to_the_replicas(new, headline, note):
+    plan = decide(service(serve_config=new), serving(service(serve_config=config()).cr)).plan
+    assert plan.headline == f"in place; {headline}{UNTOUCHED}"
+    assert note in plan.notes[0]
+
+
+@pytest.mark.parametrize(
+    "options", [{"tracing_config": {"enabled": True}}, {"controller_options": {"runtime_env": {}}}]
+)
+def test_what_serve_reads_only_at_its_start_brings_a_second_cluster(options):
+    old, new = service(), service(serve_config={"applications": [APP]} | options)
+    decision = decide(new, serving(old.cr))
+    assert decision.plan.headline.startswith("a second cluster")
+    upgrading = after_write(serving(old.cr), decision.write, "llm-b")
+    assert decide(new, upgrading).write is None
+    assert "is called off" in decide(old, upgrading).plan.notes[-1]
+
+
+def test_the_service_gets_the_grpc_port():
+    rendered = service(serve_config=GRPC)
+    assert {"name": "serve-grpc", "containerPort": 9100} in head_of(cluster_of(rendered.cr)).container[
+        "ports"
+    ]
+    assert not rendered.warnings
+
+
+def test_a_second_cluster_is_asked_for_whatever_the_operators_default():
+    assert service().cr["spec"]["upgradeStrategy"] == {"type": "NewCluster"}
+    imported = {"defaults": False, "image": "rayproject/ray:2.61.0"}
+    old, new = service(cluster=imported), service(cluster=imported | {"restart_token": "1"})
+    assert "upgradeStrategy" not in old.cr["spec"]
+    assert decide(new, serving(old.cr)).write["spec"]["upgradeStrategy"] == {"type": "NewCluster"}
+
+
+@pytest.mark.parametrize(("version", "policy"), [("1.6.0", "background"), ("1.6.2", None)])
+def test_an_operator_that_races_a_deletion_does_not_see_it(version, policy):
+    annotations = service(cluster=on_kuberay(version)).cr["metadata"]["annotations"]
+    assert annotations.get("pulumi.com/deletionPropagationPolicy") == policy
+
+
+@pytest.mark.parametrize(("version", "words"), [("v1.5.1", "a third cluster"), ("v1.6.2", "return in steps")])
+def test_the_revert_of_an_incremental_upgrade_is_planned_by_version(version, words):
+    keys = {"raw_spec": IN_STEPS, "cluster": CLUSTER | {"autoscaler": True}}
+    observed = serving(service(**keys).cr)
+    observed.active.cr["metadata"]["annotations"]["ray.io/kuberay-version"] = version
+    edited = service(**keys | {"cluster": keys["cluster"] | {"restart_token": "1"}})
+    plan = decide(service(**keys), after_write(observed, decide(edited, observed).write, "llm-b")).plan
+    assert words in plan.notes[-1]
+    assert UNTOUCHED not in plan.headline
+
+
+@pytest.mark.parametrize(
+    ("keys", "path"),
+    [
+        ({"labels": {"kueue.x-k8s.io/queue-name": "q"}}, "labels.kueue.x-k8s.io/queue-name"),
+        (
+            {"cluster": CLUSTER | {"labels": {"kueue.x-k8s.io/queue-name": "q"}}},
+            "cluster.labels.kueue.x-k8s.io/queue-name",
+        ),
+        (
+            {"annotations": {"ray.io/ft-enabled": "true", "ray.io/external-storage-namespace": "a"}}
+            | {"cluster": CLUSTER | {"head": {"env": {"RAY_REDIS_ADDRESS": "redis:6379"}}}},
+            "annotations.ray.io/external-storage-namespace",
+        ),
+        ({"cluster": on_kuberay("1.6.2"), "suspend": True}, "suspend"),
+    ],
+)
+def test_what_every_cluster_would_inherit_is_checked(keys, path):
+    assert only_error(service, **keys).path == path
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ({"serve_config": {"applications": [APP], "proxy_location": "HeadOnly"}}, "proxy_location"),
+        (
+            {"serve_config": {"applications": [APP], "http_options": {"host": "localhost"}}},
+            "http_options.host",
+        ),
+        ({"serve_config": GRPC, "cluster": on_kuberay("1.5.1")}, "before 1.6"),
+        ({"serve_config": GRPC, "cluster": {"defaults": False, "image": "ray"}}, "named serve-grpc"),
+        (
+            {"raw_spec": IN_STEPS, "cluster": on_kuberay("1.6.2", autoscaler=True)},
+            "RayServiceIncrementalUpgrade",
+        ),
+        (
+            {"cluster": CLUSTER | {"pod_labels": {"sidecar.istio.io/inject": "true"}}},
+            "INIT_CONTAINER_INJECTION",
+        ),
+    ],
+)
+def test_what_would_never_serve_warns(keys, words):
+    [warning] = service(**keys).warnings
+    assert words in str(warning)
+
+
+def test_a_key_imports_as_itself():
+    front = {
+        "name": "front",
+        "type": "NodePort",
+        "ports": [{"name": "serve", "port": 80, "targetPort": 8000}],
+    }
+    keys = {"service": front, "exclude_head_from_service": True, "cluster_deletion_delay_seconds": 0}
+    cr = service(**keys).cr
+    source = cr | {"spec": cr["spec"] | {"serviceUnhealthySecondThreshold": 900}}
+    imported = import_workload(source)
+    assert imported.config.items() >= keys.items()
+    assert [note.path for note in imported.notes] == ["spec.serviceUnhealthySecondThreshold"]
+    assert render_service(imported.config, "llm").cr["spec"] | {"rayClusterConfig": None} == cr["spec"] | {
+        "rayClusterConfig": None
+    }
