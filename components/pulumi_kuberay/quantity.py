@@ -2,6 +2,7 @@
 
 import re
 from decimal import Decimal
+from functools import lru_cache
 
 _DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 _BINARY = {"Ki": 10, "Mi": 20, "Gi": 30, "Ti": 40, "Pi": 50, "Ei": 60}
@@ -13,8 +14,12 @@ GIBIBYTE = 2**30
 
 def parse_quantity(value: object) -> Decimal | None:
     """The amount that a quantity stands for, or None if Kubernetes would not take it for one."""
-    match = None if isinstance(value, bool) else _QUANTITY.fullmatch(str(value))
-    if not match:
+    return None if isinstance(value, bool) else _amount(str(value))
+
+
+@lru_cache
+def _amount(text: str) -> Decimal | None:
+    if not (match := _QUANTITY.fullmatch(text)):
         return None
     number, exponent, suffix = match.groups()
     if suffix in _BINARY:

@@ -1,6 +1,7 @@
 """Version numbers of Ray and KubeRay, as tuples that compare the obvious way."""
 
 import re
+from functools import lru_cache
 
 Version = tuple[int, int, int]
 
@@ -15,6 +16,7 @@ def dotted(version: Version) -> str:
     return ".".join(map(str, version))
 
 
+@lru_cache
 def image_versions(image: str) -> tuple[Version | None, str | None]:
     """The Ray and Python versions that an image's tag names, such as `2.61.0-py312-cu128`."""
     repository, _, tag = image.partition("@")[0].rpartition("/")[2].partition(":")

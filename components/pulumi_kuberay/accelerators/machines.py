@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 from typing import Literal
 
 Cloud = Literal["gcp", "aws", "azure", "other"]
@@ -28,6 +29,11 @@ def default_size(machines: Iterable[Machine], chips: int | Fraction) -> tuple[st
 
     These figures are part of users' pod revisions: to change one is to restart their pods.
     """
+    return _default_size(tuple(machines), chips)
+
+
+@lru_cache  # Fractions are slow, and each group is sized several times.
+def _default_size(machines: tuple[Machine, ...], chips: int | Fraction) -> tuple[str, str]:
     shares = [(machine, Fraction(chips, machine.chips)) for machine in machines]
     cpus = min(machine.cpus * _USABLE * share for machine, share in shares)
     memory_gib = min((machine.memory_gib * _USABLE - _SYSTEM_GIB) * share for machine, share in shares)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Protocol, TypeVar
 
 _BRANDS = re.compile("^(?:nvidia|tesla|amd|instinct|intel|habana|aws|google|tpu)+")
@@ -30,5 +31,6 @@ def either(choices: Iterable[object]) -> str:
     return f"{', '.join(rest)} or {last}" if rest else last
 
 
+@lru_cache(maxsize=1024)  # Each look-up passes every name in the catalog.
 def _bare(name: str) -> str:
     return _BRANDS.sub("", re.sub(r"[\s_-]", "", name.lower()))
