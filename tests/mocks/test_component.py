@@ -111,7 +111,9 @@ def test_an_unknown_value_leaves_the_rest_known(kuberay):
 
     kuberay.run(program, preview=True)
     cluster = kuberay.cluster()
-    assert "image" not in cluster.container("g") or not isinstance(cluster.container("g")["image"], str)
+    container = cluster.container("g")
+    assert isinstance(container["image"], pulumi.output.Unknown)
+    assert container | {"image": "x"} == rendered(config({"name": "g", "image": "x"})).container("g")
     assert cluster.groups["h"] == rendered(config({"name": "h"})).groups["h"]
 
 
