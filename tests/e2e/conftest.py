@@ -2,7 +2,7 @@ import pytest
 
 from sandbox import Sandbox
 from tests.e2e.harness import Stack
-from tests.e2e.release import Release
+from tests.e2e.release import COMMITS, Release
 from tests.e2e.shortcuts import shortcuts
 
 
@@ -19,9 +19,9 @@ def quick_env(tmp_path_factory):
         yield env
 
 
-@pytest.fixture(scope="session")
-def release(tmp_path_factory):
-    return Release(tmp_path_factory.mktemp("release"))
+@pytest.fixture(params=COMMITS)
+def release(request, tmp_path_factory):
+    return Release(request.param, tmp_path_factory.mktemp("release"))
 
 
 @pytest.fixture

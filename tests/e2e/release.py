@@ -8,7 +8,8 @@ import pytest
 
 from tests.e2e.harness import CHECKOUT
 
-COMMIT = "c06af4f"
+COMMITS = ("c06af4f", "36e0344")
+"""Oldest first. Jobs and services came with the second."""
 
 
 def git(*argv):
@@ -16,12 +17,12 @@ def git(*argv):
 
 
 class Release:
-    def __init__(self, folder):
+    def __init__(self, commit, folder):
         try:
-            archive = git("archive", COMMIT, "components", "__main__.py")
+            archive = git("archive", commit, "components", "__main__.py")
         except subprocess.CalledProcessError:
             if git("rev-parse", "--is-shallow-repository").strip() == b"true":
-                pytest.skip(f"this clone lacks {COMMIT}; run `git fetch --unshallow`")
+                pytest.skip(f"this clone lacks {commit}; run `git fetch --unshallow`")
             raise
         subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
         self.folder = folder

@@ -1,8 +1,17 @@
-"""A stack that the release deployed goes on under today's code, and no pod restarts for that."""
+"""A stack that a release deployed goes on under today's code. No pod restarts for that, and no job reruns."""
 
 import pytest
 
 from tests.e2e.harness import IMAGE, NEW_IMAGE, cluster, elastic, end, eventually, group, planned
+from tests.e2e.real_ray import ONE_AT_A_TIME, PATIENCE, WAIT, real_sandbox
+from tests.e2e.release import COMMITS
+from tests.e2e.test_real_services import answer, service
+from tests.e2e.workloads import HEAD_ONLY, owner_stack
+
+TWO_MORE_JOBS = """
+kuberay.RayJob("gone", {on_it!r} | dict(entrypoint="true", wait={wait!r}))
+kuberay.RayJob("running", {on_it!r} | dict(entrypoint="sleep 3600", wait={wait!r} | dict(until="running")))
+"""
 
 
 def companions(stack):
@@ -71,3 +80,38 @@ def test_a_group_that_the_release_was_emptying_gets_its_count_back(stack, releas
     stack.await_pods("goes", 3)
     assert stack.uids("head", "stays") == kept
     stack.assert_settled()
+
+
+@ONE_AT_A_TIME
+@pytest.mark.ci
+@pytest.mark.parametrize("release", COMMITS[1:], indirect=True)
+def test_released_jobs_do_not_run_again_and_a_released_service_stays_up(release, tmp_path_factory, quick_env):
+    def workloads():
+        found = stack.list("rayjobs") + stack.list("rayservices")
+        return {each["metadata"]["name"]: (each["metadata"]["uid"], each["spec"]) for each in found}
+
+    job = {"name": "ended", "entrypoint": "true", "cluster": HEAD_ONLY, "wait": WAIT}
+    with real_sandbox(tmp_path_factory) as box, owner_stack(box, tmp_path_factory, quick_env) as stack:
+        with release.running(stack):
+            stack.up(service() | {"job": job})
+            on_it = {"namespace": stack.namespace, "on_cluster": stack.outputs()["service"]["active_cluster"]}
+            program = (stack.directory / "__main__.py").read_text() + TWO_MORE_JOBS.format(
+                on_it=on_it, wait=WAIT
+            )
+            stack.program(program)
+            stack.up()
+        stack.program(program)
+        stack.delete("rayjobs", "gone")
+        eventually(
+            lambda: workloads().keys() == {"hello", "ended", "running"} and len(stack.pods()) == 1, PATIENCE
+        )
+        before = workloads()
+
+        with stack.untouched():
+            stack.assert_settled()
+            stack.up(None, "--expect-no-changes")
+            stack.up(None, "--refresh")  # Pulumi learns here that a RayJob has gone.
+            stack.assert_settled()
+        assert workloads() == before
+        assert stack.get("rayjobs", "running")["status"]["jobStatus"] == "RUNNING"
+        assert (answer(stack), stack.restarts()) == ("Hello", 0)
