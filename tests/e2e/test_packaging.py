@@ -1,74 +1,142 @@
 """The package as users install it: outside the checkout, with none of our tools."""
 
+import io
 import re
+import shlex
 import shutil
 import subprocess
 import sys
+import tarfile
 import tomllib
 import zipfile
 from pathlib import Path
 
 import pytest
 
+from sandbox.programs import PROVIDER_PROGRAM
 from tests.e2e.harness import CHECKOUT, cluster, group
+from tests.support.servers import Server
 
 PROJECT = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
-# Simulated pods have no Ray, so `up` alone would not use gRPC or protobuf to read one.
-READ_A_STAND_IN_FOR_RAY = """
-from tests.unit.fake_ray import FakeRay
-
-with FakeRay() as ray:
-    assert (why := ray.read().unreadable) is None, why
-"""
+# As `pulumi new python` writes it.
+NEW_PROJECT = "name: kuberay\nruntime: {name: python, options: {toolchain: pip, virtualenv: venv}}\n"
+# What `pulumi install` puts in every virtualenv, and what pip needs to build the package.
+TOOLS = ("pip", "setuptools", "wheel", "hatchling", "editables")
+# What the sandbox sets for Pulumi and a user has too: a login, and a home that is not the developer's.
+LOGIN = ("PULUMI_BACKEND_URL", "PULUMI_CONFIG_PASSPHRASE")
+UPDATE_CHECK = "api.pulumi.com:443"
 
 
 def run(*argv, **options):
     return subprocess.run(argv, check=True, text=True, stdout=subprocess.PIPE, **options).stdout
 
 
-def wheel_at_the_lower_bounds(folder):
+def wheel(folder):
     run(sys.executable, "-m", "build", "--outdir", folder, CHECKOUT)
-    (wheel,) = folder.glob("*.whl")
-    names = zipfile.ZipFile(wheel).namelist()
+    (built,) = folder.glob("*.whl")
+    names = zipfile.ZipFile(built).namelist()
     assert "pulumi_kuberay/py.typed" in names
     assert any(name.endswith("licenses/LICENSE") for name in names)
     assert {name.partition("/")[0].partition("-")[0] for name in names} == {"pulumi_kuberay"}
-    return [wheel, *(re.sub(r">=([\d.]+).*", r"==\1", dependency) for dependency in PROJECT["dependencies"])]
+    return [str(built)]
 
 
-def git_url(folder):
-    """A repository of the checkout's files as they are now, committed or not."""
+def wheel_at_the_lower_bounds(folder):
+    return wheel(folder) + [re.sub(r">=([\d.]+).*", r"==\1", each) for each in PROJECT["dependencies"]]
+
+
+def editable(folder):
+    """The checkout's files as they are now, installed as its own requirements.txt does."""
     shutil.copytree(
         CHECKOUT / "components", folder / "components", ignore=shutil.ignore_patterns("__pycache__")
     )
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(CHECKOUT / name, folder)
+    return [f"-e {folder}"]
+
+
+def git_url(folder):
+    editable(folder)
     identity = ("-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false")
     for command in (("init", "-q"), ("add", "."), (*identity, "commit", "-qm", "Snapshot")):
         run("git", *command, cwd=folder)
     return [f"git+{folder.as_uri()}"]
 
 
-@pytest.mark.parametrize("source", [pytest.param(wheel_at_the_lower_bounds, marks=pytest.mark.ci), git_url])
-def test_the_installed_package_runs_pulumi_up(new_stack, tmp_path, source):
-    stack = new_stack(env={})  # As users run it, with no shortcuts.
-    python = tmp_path / "venv/bin/python"
-    run(sys.executable, "-m", "venv", tmp_path / "venv")
-    run(python, "-m", "pip", "install", "--quiet", "--no-compile", *source(tmp_path / "source"))
-    assert run(python, "-c", "import pulumi_kuberay as p; print(p.__file__)", cwd=tmp_path).startswith(
-        str(tmp_path)
-    )
+@pytest.fixture
+def internet(sandbox):
+    """Stands in for every server that Pulumi turns to. All that it has is the Kubernetes provider."""
+    (provider,) = Path(sandbox.env["PULUMI_HOME"]).glob(f"plugins/*/{PROVIDER_PROGRAM}")
+    script, archive = f'#!/bin/sh\nexec {shlex.quote(str(provider))} "$@"\n'.encode(), io.BytesIO()
+    entry = tarfile.TarInfo(PROVIDER_PROGRAM)
+    entry.size, entry.mode = len(script), 0o755
+    with tarfile.open(fileobj=archive, mode="w:gz") as tar:
+        tar.addfile(entry, io.BytesIO(script))
 
-    run(python, "-c", READ_A_STAND_IN_FOR_RAY, cwd=CHECKOUT)
+    def answer(request):
+        return (200, archive.getvalue()) if request.path.startswith(f"/{PROVIDER_PROGRAM}-v") else (404, b"")
 
-    # The sandbox files its provider under our own SDK's version, but any SDK takes one from the PATH.
-    (plugin,) = Path(stack.env["PULUMI_HOME"]).glob("plugins/resource-kubernetes-*/")
-    stack.env |= {"PULUMI_PYTHON_CMD": str(python), "PATH": f"{stack.env['PATH']}:{plugin}"}
+    with Server(answer) as server:
+        yield server
+
+
+def as_a_new_user(stack, requirements, internet, folder):
+    """Pulumi's default settings and no plugin. pip's packages are fetched beforehand, into a folder."""
+    (stack.directory / "Pulumi.yaml").write_text(NEW_PROJECT)
+    (listed := stack.directory / "requirements.txt").write_text("\n".join(requirements))
+    run(sys.executable, "-m", "pip", "wheel", "-q", "-w", folder / "wheels", "-r", listed, *TOOLS)
+    (folder / "bin").mkdir()
+    (folder / "bin/python3").symlink_to(Path(sys.executable).resolve())  # It has none of our packages.
+    inherited = {
+        name: value
+        for name, value in stack.env.items()
+        if name in LOGIN or not re.match(r"PULUMI_|PYTHON|VIRTUAL_ENV|.*_PROXY", name, re.IGNORECASE)
+    }
+    stack.env = inherited | {
+        "PATH": f"{folder / 'bin'}:{stack.env['PATH']}",
+        "PULUMI_HOME": str(folder / "pulumi"),
+        "PULUMI_PLUGIN_DOWNLOAD_URL_OVERRIDES": f".*={internet.url}",
+        "HTTP_PROXY": internet.url,
+        "HTTPS_PROXY": internet.url,
+        "PIP_NO_INDEX": "1",
+        "PIP_FIND_LINKS": str(folder / "wheels"),
+        "PIP_COMPILE": "0",
+    }
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        pytest.param(wheel, marks=pytest.mark.ci),
+        pytest.param(wheel_at_the_lower_bounds, marks=pytest.mark.ci),
+        editable,
+        git_url,
+    ],
+)
+def test_a_new_project_installs_deploys_edits_and_destroys(new_stack, internet, tmp_path, source):
+    stack, tools = new_stack(env={}), Path("venv/bin")
+    as_a_new_user(stack, source(tmp_path / "source"), internet, tmp_path)
+    stack.pulumi("install")
+    where = stack.shell(f"{tools}/python -c 'import pulumi_kuberay as p; print(p.__file__)'")
+    assert where.startswith((str(stack.directory), str(tmp_path)))
+
+    stack.pulumi("stack", "select", stack.name)
     stack.pulumi("config", "set", "--secret", "token", "value")
-    stack.up(cluster(group("g", num_of_hosts=2, slice_dns=True)))
-    stack.up(cluster(group("g", num_of_hosts=2, env={"TOKEN": {"config_secret": "token"}})))
+    stack.configure(cluster(group("g", num_of_hosts=2, slice_dns=True)))
+    stack.pulumi("up", "--yes")
+    head, workers = stack.uids("head"), stack.uids("g")
+    # This passes only if Ray is read, which takes gRPC, protobuf and a WebSocket.
+    edited = group("g", num_of_hosts=2, env={"TOKEN": {"config_secret": "token"}})
+    stack.configure(cluster(edited, update={"when_busy": "refuse"}))
+    stack.pulumi("up", "--yes")
     stack.assert_converged()
-    assert "c: ready" in stack.run(tmp_path / "venv/bin/pulumi-kuberay", "status", f"{stack.namespace}/c")
+    assert stack.uids() & (head | workers) == head
+    assert "c: ready" in stack.shell(f"{tools}/pulumi-kuberay status {stack.namespace}/c")
+
+    stack.pulumi("destroy", "--yes")
+    assert not stack.list("rayclusters")
+    asked = {request.handler.path for request in internet.seen} - {UPDATE_CHECK}
+    assert [path.partition("-v")[0] for path in asked] == [f"/{PROVIDER_PROGRAM}"]
 
 
 def test_the_example_program_runs(stack):
