@@ -127,7 +127,7 @@ def test_a_new_project_installs_deploys_edits_and_destroys(new_stack, internet, 
     head, workers = stack.uids("head"), stack.uids("g")
     # This passes only if Ray is read, which takes gRPC, protobuf and a WebSocket.
     edited = group("g", num_of_hosts=2, env={"TOKEN": {"config_secret": "token"}})
-    stack.configure(cluster(edited, update={"when_busy": "refuse"}))
+    stack.configure(cluster(edited))
     stack.pulumi("up", "--yes")
     stack.assert_converged()
     assert stack.uids() & (head | workers) == head

@@ -57,9 +57,9 @@ def live(sandbox):
 
 
 @pytest.mark.ci
-def test_an_idle_cluster_rolls_under_refuse_and_a_busy_or_silent_one_does_not(stack):
+def test_an_idle_cluster_rolls_and_a_busy_or_silent_one_does_not(stack):
     def config(image):
-        return cluster(group("g", replicas=2, image=image), update={"when_busy": "refuse"})
+        return cluster(group("g", replicas=2, image=image))
 
     stack.up(config(IMAGE))
     busy = stack.pods("g")[0]
