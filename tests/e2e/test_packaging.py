@@ -107,8 +107,8 @@ def as_a_new_user(stack, requirements, internet, folder):
 @pytest.mark.parametrize(
     "source",
     [
-        pytest.param(wheel, marks=pytest.mark.ci),
-        pytest.param(wheel_at_the_lower_bounds, marks=pytest.mark.ci),
+        wheel,
+        wheel_at_the_lower_bounds,
         editable,
         git_url,
     ],

@@ -83,7 +83,6 @@ def test_a_group_that_the_release_was_emptying_gets_its_count_back(stack, releas
 
 
 @ONE_AT_A_TIME
-@pytest.mark.ci
 @pytest.mark.parametrize("release", COMMITS[1:], indirect=True)
 def test_released_jobs_do_not_run_again_and_a_released_service_stays_up(release, tmp_path_factory, quick_env):
     def workloads():
