@@ -30,7 +30,7 @@ lint: .venv/installed-dev
 ## Build what the end-to-end tests run, for real pods and for simulated ones.
 programs: .venv/installed
 	$(BIN)/python -m sandbox build --kueue --real-ray
-	$(BIN)/python -m sandbox build
+	$(BIN)/python -m sandbox build --karpenter
 
 ## What CI runs: the real Pulumi CLI on sandboxes, with one test of each promise on each real program.
 e2e: .venv/installed-dev programs

@@ -13,7 +13,7 @@ from typing import Any
 
 from sandbox.box import Sandbox
 from sandbox.cache import say
-from sandbox.deploy import deploy, needs_real_ray, stack_file
+from sandbox.deploy import deploy, needs_karpenter, needs_real_ray, stack_file
 from sandbox.errors import SandboxError
 from sandbox.programs import KUBERAY_VERSIONS
 from sandbox.state import Options, State
@@ -29,6 +29,7 @@ def parser() -> argparse.ArgumentParser:
     options.add_argument("--kuberay", choices=KUBERAY_VERSIONS, help=f"default: {Options.kuberay}")
     options.add_argument("--multi-host-indexing", choices=("on", "off"), help="default: that version's")
     options.add_argument("--kueue", action="store_true", help="run Kueue's controller and webhook")
+    options.add_argument("--karpenter", action="store_true", help="run Karpenter, with its kwok provider")
     options.add_argument("--real-ray", action="store_true", help="run pods as real processes")
     options.add_argument("--jobs-and-services", action="store_true", help="accept RayJob and RayService")
     options.add_argument("--audit", action="store_true", help="log every API request to logs/audit.log")
@@ -64,6 +65,8 @@ def run(args: argparse.Namespace) -> None:
     saved = asdict(state.load().options) if needs_one or (state.exists() and args.command != "build") else {}
     if args.command == "deploy" and needs_real_ray(stack_file(CHECKOUT, args.stack)):
         args.real_ray = True
+    if args.command == "deploy" and needs_karpenter(stack_file(CHECKOUT, args.stack)):
+        args.karpenter = True
     box = Sandbox(directory, **saved | chosen_options(args))
     match args.command:
         case "build":

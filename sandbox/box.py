@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import urlsplit
 
-from sandbox import cache, clients, dra, kuberay, kueue, network, nodes, programs, relay, services
+from sandbox import cache, clients, dra, karpenter, kuberay, kueue, network, nodes, programs, relay, services
 from sandbox.api import Api, Object, path_of
 from sandbox.errors import SandboxError
 from sandbox.state import USERS, Options, Settings, State, free_ports, is_free
@@ -32,8 +32,11 @@ class Sandbox:
         real_ray: bool = False,
         audit: bool = False,
         jobs_and_services: bool = False,
+        karpenter: bool = False,
     ) -> None:
-        self.options = Options(kuberay, multi_host_indexing, kueue, real_ray, audit, jobs_and_services)
+        self.options = Options(
+            kuberay, multi_host_indexing, kueue, real_ray, audit, jobs_and_services, karpenter
+        )
         self.state = State(directory)
 
     @classmethod
@@ -85,6 +88,7 @@ class Sandbox:
             programs.kuberay(self.options.kuberay): True,
             programs.KWOK: not self.options.real_ray,
             programs.KUEUE: self.options.kueue,
+            programs.KARPENTER: self.options.karpenter,
             programs.RAY: self.options.real_ray,
         }
         cache.ensure(package for package, needed in wanted.items() if needed)
@@ -192,7 +196,7 @@ class Sandbox:
     def _can_isolate(self) -> bool:
         """Whether the operator gets the network namespace. Options that need it fail without it."""
         folders = (self.state.directory, cache.cache_home(), Path(__file__), Path(sys.prefix))
-        if self.options.has_jobs_and_services:
+        if self.options.has_jobs_and_services or self.options.karpenter:
             network.require_support(*folders)
         elif reason := network.obstacle(*folders):
             cache.say(f"{kuberay.NO_NAMESPACE} ({reason}).")
@@ -229,6 +233,10 @@ class Sandbox:
             for obj in kueue.objects(self.state):
                 self.api.apply(obj)
         hosts = nodes.standard()
+        if self.options.karpenter:
+            self._install(list(karpenter.crds()))
+            self.api.apply(karpenter.NODE_CLASS)
+            hosts = [host for host in hosts if not karpenter.is_stand_in(host)]
         self.api.create_missing([*hosts, *dra.devices(hosts)])
         self.state.provisioned.touch()
 

@@ -55,6 +55,10 @@ def needs_real_ray(file: Path) -> bool:
     return any(each.cr["kind"] != "RayCluster" for each in declared(file))
 
 
+def needs_karpenter(file: Path) -> bool:
+    return any(each["kind"] == "NodePool" for rendered in declared(file) for each in rendered.companions)
+
+
 def expected_namespaces(file: Path) -> set[str]:
     """The namespaces that the stack uses and does not make."""
     objects = [each for rendered in declared(file) for each in rendered.objects]

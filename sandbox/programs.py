@@ -104,6 +104,16 @@ def _kueue(shop: Workshop) -> None:
     _keep_manifests([config / "webhook/manifests.yaml"], shop.target / "webhooks.json")
 
 
+def _karpenter(shop: Workshop) -> None:
+    module, version = "sigs.k8s.io/karpenter", f"v{KARPENTER.version}"
+    golang.require(shop, "-tool", f"{module}/kwok@{version}")
+    golang.trim(shop, *trims.AWS_NODE_CLASS, *trims.TYPED_INFORMERS)
+    golang.install(shop, "-mod=mod", f"{module}/kwok")
+    source = golang.source(shop, f"{module}@{version}")
+    crds = [source / f"pkg/apis/crds/karpenter.sh_{plural}.yaml" for plural in ("nodepools", "nodeclaims")]
+    _keep_manifests([*crds, *source.glob("kwok/apis/crds/*.yaml")], shop.target / "crds.json")
+
+
 def _ray(shop: Workshop) -> None:
     shop.run(sys.executable, "-m", "venv", shop.target)
     shop.run(shop.target / "bin/python", "-m", "pip", "install", "-q", f"ray[default,serve]=={RAY.version}")
@@ -114,6 +124,7 @@ PULUMI = Package("pulumi", "3.277.0", _pulumi, (GO, CONDA))
 PROVIDER = Package("provider", "4.25.0", _provider, (GO,), revision=2)
 KWOK = Package("kwok", "0.8.0", _kwok, (GO,))
 KUEUE = Package("kueue", "0.17.8", _kueue, (GO,))
+KARPENTER = Package("karpenter", "1.14.1", _karpenter, (GO,))
 RAY = Package("ray", "2.61.0", _ray, revision=2)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from sandbox import kueue, network, nodes, programs, relay
+from sandbox import karpenter, kueue, network, nodes, programs, relay
 from sandbox.cache import cache_home
 from sandbox.errors import SandboxError
 from sandbox.state import ADMIN, Settings, State
@@ -119,7 +119,7 @@ def apiserver(state: State) -> Service:
 def controller_manager(state: State) -> Service:
     flags = _flags(
         kubeconfig=state.kubeconfig,
-        controllers="garbagecollector,namespace,serviceaccount,resourcequota,job,"
+        controllers="garbagecollector,namespace,serviceaccount,resourcequota,job,ttl-after-finished,"
         "resourceclaim-controller,clusterrole-aggregation",
         leader_elect="false",
         secure_port=0,
@@ -192,6 +192,16 @@ def kueue_controller(state: State) -> Service:
     return _in_namespace(state, service)  # That is where the API server looks for its webhook.
 
 
+def karpenter_controller(state: State) -> Service:
+    flags = _flags(
+        instance_types_file_path=state.write("instance-types.json", karpenter.instance_types()),
+        disable_leader_election="true",
+    )
+    env = {"KUBECONFIG": str(state.kubeconfig)}
+    service = Service([programs.KARPENTER.bin / "kwok", *flags], env, ready_line="Starting workers")
+    return _in_namespace(state, service)  # Its metrics and its health probe listen on every interface.
+
+
 def outer_relay(state: State) -> Service:
     return _python(state, "sandbox.relay", "outside")
 
@@ -225,6 +235,8 @@ def controllers(settings: Settings) -> dict[str, Definition]:
     chosen |= {"kubelet": kubelet} if settings.options.real_ray else {"kwok": kwok, "heads": heads}
     if settings.options.kueue:
         chosen["kueue"] = kueue_controller
+    if settings.options.karpenter:
+        chosen["karpenter"] = karpenter_controller
     return chosen
 
 

@@ -27,12 +27,15 @@ class Options:
     real_ray: bool = False
     audit: bool = False
     jobs_and_services: bool = False
+    karpenter: bool = False
 
     def __post_init__(self) -> None:
         if self.kuberay not in KUBERAY_VERSIONS:
             raise SandboxError(f"KubeRay {self.kuberay} is not one of {', '.join(KUBERAY_VERSIONS)}.")
         if self.multi_host_indexing and not self.has_indexing_gate:
             raise SandboxError(f"KubeRay {self.kuberay} has no multi-host indexing; it came with 1.5.")
+        if self.karpenter and self.real_ray:
+            raise SandboxError("Karpenter's nodes run only simulated pods, so it cannot go with real Ray.")
 
     @property
     def has_jobs_and_services(self) -> bool:

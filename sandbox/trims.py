@@ -1,6 +1,6 @@
 """How the sandbox's programs differ from their releases.
 
-A trim leaves out code that is slow to compile and that nothing here runs. The one patch changes behaviour.
+A trim leaves out code that is slow to compile and that nothing here runs. A patch changes behaviour.
 """
 
 from sandbox.golang import Patch, Trim
@@ -120,4 +120,17 @@ CREATE_WITH_POST = Patch(
 			} else if c.ServerSideApply {
 				force := patchForce(c.Inputs, nil, c.Preview)
 """,
+)
+
+# Karpenter manages only the pools that name its provider's kind of node class. Under AWS's name for that
+# kind, the kwok provider takes the pools that we render for EKS as they are.
+AWS_NODE_CLASS = (
+    Patch("sigs.k8s.io/karpenter", "kwok/apis/apis.go", '"karpenter.kwok.sh"', '"karpenter.k8s.aws"'),
+    Patch(
+        "sigs.k8s.io/karpenter",
+        "kwok/apis/v1alpha1/doc.go",
+        "scheme.Scheme.AddKnownTypes(gv,\n\t\t&KWOKNodeClass{},\n\t\t&KWOKNodeClassList{},\n\t)",
+        'scheme.Scheme.AddKnownTypeWithName(gv.WithKind("EC2NodeClass"), &KWOKNodeClass{})\n'
+        'scheme.Scheme.AddKnownTypeWithName(gv.WithKind("EC2NodeClassList"), &KWOKNodeClassList{})',
+    ),
 )

@@ -126,6 +126,7 @@ pools:
       karpenter.sh/capacity-type: on-demand
       node.kubernetes.io/instance-type: p5.48xlarge
       topology.k8s.aws/network-node-layer-3: "nn-{domain}"
+      topology.kubernetes.io/zone: "zone-{domain}"
     taints: *gpu
     capacity: &p5 {cpu: 192, memory: 2048Gi, nvidia.com/gpu: 8, vpc.amazonaws.com/efa: 32}
   decoy-karpenter-h200:
@@ -297,6 +298,7 @@ pools:
       karpenter.sh/capacity-type: on-demand
       node.kubernetes.io/instance-type: trn1.32xlarge
       topology.k8s.aws/network-node-layer-3: "nn-{domain}"
+      topology.kubernetes.io/zone: "zone-{domain}"
     taints: [aws.amazon.com/neuron]
     capacity:
       {cpu: 128, memory: 512Gi, aws.amazon.com/neuron: 16, aws.amazon.com/neuroncore: 32, vpc.amazonaws.com/efa: 8}
