@@ -6,11 +6,12 @@ import io
 import tempfile
 from pathlib import Path
 
-from benchmarks import core, create, edits, files, preview, reads, work
+from benchmarks import core, create, edits, files, fit, preview, reads, work
 
 BENCHMARKS = {
     "core": core,
     "files": files,
+    "fit": fit,
     "preview": preview,
     "create": create,
     "reads": reads,

@@ -36,6 +36,8 @@ from .kinds.service.serve_config import (
 from .kinds.service.spec import ServeService, ServiceSpec
 from .kinds.workload.runtime_env import Pip, RuntimeEnv, RuntimeEnvConfig, Uv
 from .kinds.workload.spec import Guard
+from .manifest.node_requirements import NodeRequirements
+from .manifest.render import node_requirements
 from .spec import (
     AmdGpu,
     Auth,
@@ -51,6 +53,7 @@ from .spec import (
     HeadService,
     KubeRay,
     Neuron,
+    NodePool,
     NvidiaGpu,
     Queue,
     SecretRef,
@@ -104,6 +107,8 @@ __all__ = [
     "LoraConfig",
     "ModelLoadingConfig",
     "Neuron",
+    "NodePool",
+    "NodeRequirements",
     "NvidiaGpu",
     "Pip",
     "PlacementGroupConfig",
@@ -132,6 +137,7 @@ __all__ = [
     "Wait",
     "WorkerGroup",
     "get_cluster",
+    "node_requirements",
 ]
 
 # Loaded on first use, so that the offline commands import neither Pulumi nor the Kubernetes client.

@@ -42,6 +42,7 @@ from pulumi_kuberay.kinds.service.deployment import LoggingConfig
 from pulumi_kuberay.kinds.service.llm import LoraConfig
 from pulumi_kuberay.kinds.service.llm import ModelLoadingConfig
 from pulumi_kuberay.spec.accelerators import Neuron
+from pulumi_kuberay.spec.node_pool import NodePool
 from pulumi_kuberay.spec.accelerators import NvidiaGpu
 from pulumi_kuberay.kinds.workload.runtime_env import Pip
 from pulumi_kuberay.kinds.service.llm import PlacementGroupConfig
@@ -751,18 +752,24 @@ class ModelLoadingConfigKeys(TypedDict, total=False):
 class NeuronKeys(TypedDict, total=False):
     kind: Literal['neuron']
     """AWS Inferentia or Trainium."""
-    model: Required[Literal['Inferentia', 'Inferentia2', 'Trainium', 'Trainium2'] | str | int]
-    """Inferentia, Inferentia2, Trainium or Trainium2, in any letter case."""
+    model: Required[Literal['Inferentia', 'Inferentia2', 'Trainium', 'Trainium2', 'Trainium2-Ultra', 'Trainium3'] | str | int]
+    """Inferentia, Inferentia2, Trainium, Trainium2, Trainium2-Ultra or Trainium3, in any letter case."""
     count: int | None
     """Chips per pod. Default: 1, or the whole host where hosts have one size."""
     topology_key: str | None
     """A node label. The hosts of each slice are kept on nodes that share one value of it."""
 
+class NodePoolKeys(TypedDict, total=False):
+    node_class: str | int | Output[str | int | None] | None
+    """The EC2NodeClass, which `eks-karpenter` requires. On `eks-auto` the NodeClass, by default `default`."""
+    raw_spec: Mapping[str, Any]
+    """Escape hatch: merged last over the NodePool's or ComputeClass's `spec`."""
+
 class NvidiaGpuKeys(TypedDict, total=False):
     kind: Literal['nvidia']
     """NVIDIA GPU."""
-    model: Literal['T4', 'L4', 'A10', 'A10G', 'L40S', 'A100', 'A100-80GB', 'H100', 'H100-MEGA', 'H200', 'RTX-PRO-6000', 'B200', 'GB200', 'GB300'] | str | int | None
-    """T4, L4, A10, A10G, L40S, A100, A100-80GB, H100, H100-MEGA, H200, RTX-PRO-6000, B200, GB200 or GB300, in any letter case. Default: any, with no node selector and no accelerator type."""
+    model: Literal['V100', 'T4', 'L4', 'A10', 'A10G', 'L40S', 'A100', 'A100-80GB', 'H100', 'H100-MEGA', 'H20', 'H200', 'RTX-PRO-6000', 'B200', 'B300', 'GB200', 'GB300'] | str | int | None
+    """V100, T4, L4, A10, A10G, L40S, A100, A100-80GB, H100, H100-MEGA, H20, H200, RTX-PRO-6000, B200, B300, GB200 or GB300, in any letter case. Default: any, with no node selector and no accelerator type."""
     count: int | None
     """Chips per pod. Default: 1, or the whole host where hosts have one size."""
     topology_key: str | None
@@ -1289,6 +1296,10 @@ class WorkerGroupKeys(TypedDict, total=False):
     """Pods in a slice. Default: the TPU's, else 1."""
     capacity: Literal['on-demand', 'spot', 'reservation', 'flex-start'] | Capacity | CapacityKeys | Mapping[str, Any] | None
     """On-demand, spot, a reservation or flex-start."""
+    node_pool: bool | NodePool | NodePoolKeys | Mapping[str, Any]
+    """Give the group nodes of its own: a Karpenter NodePool, or on `gke` a ComputeClass."""
+    evictable: bool | None
+    """Whether Karpenter and the cluster autoscaler may evict its pods to save nodes. Default: no if a slice has several hosts, unless they are spot nodes."""
     idle_timeout_seconds: int | None
     """Overrides the autoscaler's, which must be v2."""
     slice_dns: bool

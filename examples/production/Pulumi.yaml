@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../../docs/stack.schema.json
 name: training
-description: Three environments on two accelerator types, each with its operator, queue and monitoring.
+description: Three environments on two accelerator types, each with its nodes, operator, queue and monitoring.
 runtime: python
 stackConfigDir: stacks
 
@@ -22,7 +22,7 @@ config:
         ray_resources: {CPU: 0} # Tasks go to the workers.
       worker_groups:
         data: {cpu: 4, memory: 16Gi}
-        train: {}
+        train: {node_pool: true} # GKE makes its nodes, whichever accelerator a stack gives it.
 
   # Accelerators
   h100:

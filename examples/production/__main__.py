@@ -1,4 +1,4 @@
-"""One training cluster for each stack, in a namespace with its own operator, queue and monitoring.
+"""One training cluster for each stack, in a namespace with its own nodes, operator, queue and monitoring.
 
 Kueue, its ClusterQueue and the Prometheus Operator are shared, so they belong to another program.
 """
@@ -6,7 +6,7 @@ Kueue, its ClusterQueue and the Prometheus Operator are shared, so they belong t
 import pulumi
 import pulumi_kubernetes as k8s
 
-from pulumi_kuberay import RayCluster
+from pulumi_kuberay import ClusterSpec, RayCluster, node_requirements
 
 config = pulumi.Config()
 version = config.require("operator_version")
@@ -35,24 +35,30 @@ queue = k8s.apiextensions.CustomResource(
     spec={"clusterQueue": config.require("cluster_queue")},
 )
 
+spec = ClusterSpec.from_config(overrides={"namespace": name, "kuberay": {"version": version}})
+
+# The namespace may hold as many accelerators as the trainers need, and no more.
+train = node_requirements(spec)["train"]
+quota = k8s.core.v1.ResourceQuota(
+    "accelerators",
+    metadata={"name": "accelerators", "namespace": namespace.metadata.name},
+    spec={"hard": {f"requests.{train.accelerator_resource}": str(train.max_nodes * train.accelerator_count)}},
+)
+
+# This also has `destroy` remove the cluster while its operator still runs.
+cluster = RayCluster("train", spec, pulumi.ResourceOptions(depends_on=[operator, queue, quota]))
+
 k8s.apiextensions.CustomResource(
     "metrics",
     api_version="monitoring.coreos.com/v1",
     kind="PodMonitor",
     # The label must match the podMonitorSelector of your Prometheus.
-    metadata={"name": "ray", "namespace": namespace.metadata.name, "labels": {"release": "prometheus"}},
+    metadata={"name": "ray", "namespace": cluster.namespace, "labels": {"release": "prometheus"}},
     spec={
-        "selector": {"matchLabels": {"ray.io/is-ray-node": "yes"}},
+        "selector": {"matchLabels": cluster.pod_selector},
         "podTargetLabels": ["ray.io/cluster", "ray.io/group"],
-        "podMetricsEndpoints": [{"port": "metrics"}],
+        "podMetricsEndpoints": [{"portNumber": cluster.ports["metrics"]}],
     },
-)
-
-cluster = RayCluster.from_config(
-    "train",
-    overrides={"namespace": name, "kuberay": {"version": version}},
-    # This also has `destroy` remove the cluster while its operator still runs.
-    opts=pulumi.ResourceOptions(depends_on=[operator, queue]),
 )
 
 for key, output in cluster.outputs.items():

@@ -44,6 +44,17 @@ def test_the_operator_the_queue_and_the_monitor_are_the_clusters_own(kuberay):
     assert metadata["labels"]["kueue.x-k8s.io/queue-name"] == queue["metadata"]["name"]
 
 
+def test_the_nodes_the_quota_and_the_monitor_follow_the_cluster(kuberay):
+    kuberay.run(PROGRAM, stack_file=stack_file("prod-v6e"))
+    (rule,) = inputs_of(kuberay, ":ComputeClass")["spec"]["priorities"]
+    monitor = inputs_of(kuberay, ":PodMonitor")["spec"]
+
+    assert rule["tpu"] == {"type": "tpu-v6e-slice", "count": 4, "topology": "4x4"}
+    assert inputs_of(kuberay, ":ResourceQuota")["spec"]["hard"] == {"requests.google.com/tpu": "64"}
+    assert monitor["selector"]["matchLabels"] == {"ray.io/cluster": "train"}
+    assert monitor["podMetricsEndpoints"] == [{"portNumber": 8080}]
+
+
 def test_the_cluster_is_checked_against_the_operator_that_is_installed(kuberay):
     with pytest.raises(ValueError, match=r"needs KubeRay 1\.5\.1, not 1\.4\.2"):
         kuberay.run(PROGRAM, stack_file=stack_file("dev-h100"), config={"operator_version": "1.4.2"})
@@ -52,7 +63,7 @@ def test_the_cluster_is_checked_against_the_operator_that_is_installed(kuberay):
 def test_only_production_runs_on_the_reservation(kuberay):
     def is_reserved(stack):
         kuberay.run(PROGRAM, stack_file=stack_file(stack))
-        return "h100-block" in str(kuberay.cluster().groups["train"])
+        return "h100-block" in str(inputs_of(kuberay, ":ComputeClass"))
 
     assert [stack for stack in ("dev-h100", "staging-h100", "prod-h100") if is_reserved(stack)] == [
         "prod-h100"

@@ -21,6 +21,8 @@ CHECKOUT = Path(__file__).parents[2]
 IMAGE = "rayproject/ray:2.61.0"
 NEW_IMAGE = "rayproject/ray:2.61.0-cpu"
 REVISION = "pulumi-kuberay/revision"
+UNCHECKED = {"PULUMI_KUBERAY_PREFLIGHT": "warn"}
+"""For a test of what the rollout does about a mistake that preflight would catch."""
 SMALL = {"cpu": "100m", "memory": "256Mi"}
 PRELUDE = """
 import os
@@ -58,6 +60,10 @@ def eventually(check, seconds=60):
         assert time.monotonic() < deadline, f"still false after {seconds} seconds"
         time.sleep(0.1)
     return result
+
+
+def is_rays(pod):
+    return "ray.io/group" in pod["metadata"].get("labels", {})
 
 
 class Pod(dict):
@@ -219,9 +225,7 @@ class Stack:
         return {each["groupName"]: each for each in self.cr()["spec"].get("workerGroupSpecs", ())}
 
     def pods(self, group=None):
-        pods = (
-            Pod(item) for item in self.list("pods") if "ray.io/group" in item["metadata"].get("labels", {})
-        )
+        pods = map(Pod, filter(is_rays, self.list("pods")))
         return [pod for pod in pods if group in (None, pod.group)]
 
     def uids(self, *groups):
@@ -296,7 +300,7 @@ class Stack:
             for pods in self.api.follow(self.path("pods")):
                 if stop.is_set():
                     return
-                history.append([Pod(pod) for pod in pods.values()])
+                history.append([Pod(pod) for pod in pods.values() if is_rays(pod)])
 
         threading.Thread(target=follow, daemon=True).start()
         eventually(lambda: history)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.e2e.harness import NEW_IMAGE, cluster, end, eventually, group, planned, ready_slices
+from tests.e2e.harness import NEW_IMAGE, UNCHECKED, cluster, end, eventually, group, planned, ready_slices
 
 
 def elastic(name, **keys):
@@ -72,10 +72,10 @@ def test_new_capacity_is_not_awaited_but_a_replacement_is_unless_withdrawn(stack
 
     hasty = autoscaled(elastic("g", **nowhere), wait={"timeout_seconds": 3})
     for _ in range(2):  # The second run knows that the pending pod is a replacement.
-        assert "unschedulable" in stack.up(hasty, fails=True)
+        assert "unschedulable" in stack.up(hasty, fails=True, env=UNCHECKED)
         assert ready_slices(stack.pods(), "g", 1) == 1
 
-    running = stack.start_up(autoscaled(elastic("g", **nowhere)))
+    running = stack.start_up(autoscaled(elastic("g", **nowhere)), env=UNCHECKED)
     stack.autoscale("g", 0, delete=[pod.name for pod in stack.pods("g")])
     stack.finish(running)
     assert stack.pods("g") == []
@@ -86,7 +86,7 @@ def test_a_bad_image_never_takes_a_whole_group_down(stack):
     stack.await_pods("g", 3)
     for _ in range(3):
         assert "cannot pull" in stack.up(
-            autoscaled(elastic("g", image="example.com/no-such-image:1")), fails=True
+            autoscaled(elastic("g", image="example.com/no-such-image:1")), fails=True, env=UNCHECKED
         )
     assert ready_slices(stack.pods(), "g", 1) == 2
     stack.up(autoscaled(elastic("g", image=NEW_IMAGE)))

@@ -5,7 +5,7 @@ import re
 import pytest
 import yaml
 
-from tests.e2e.harness import IMAGE, PRELUDE, cluster, eventually, group, planned
+from tests.e2e.harness import IMAGE, PRELUDE, UNCHECKED, cluster, eventually, group, planned
 
 NONE = {"update": {"allow": "none"}}
 RETAINING = 'RayCluster("c", config, ResourceOptions(retain_on_delete=bool(os.getenv("RETAIN"))))'
@@ -90,7 +90,7 @@ def test_a_failed_adoption_under_a_new_name_and_its_revert(stack, new_stack):
 
     before, pods = secrets(), stack.running()
     broken = {"name": "c", "adopt": True, "update": {"allow": "all"}, "image": "no-such-image"}
-    stack.up(old | broken, fails=True)
+    stack.up(old | broken, fails=True, env=UNCHECKED)
     assert secrets() == before
     stack.up(old | NONE)
     assert (secrets(), stack.running()) == (before, pods)

@@ -9,19 +9,19 @@ from pulumi_kuberay.files import read_stack
 from tests.e2e.harness import CHECKOUT
 
 TPU_POOL = "cloud.google.com/gke-nodepool"
-NETWORK_NODE = "topology.k8s.aws/network-node-layer-3"
+ZONE = "topology.kubernetes.io/zone"
 
 # For each group: its pods, the pools that they may be in, and the label of a slice's domain.
 EXPECTED = {
     "cpu": {"general": (3, {"cpu"}, None), "highmem": (1, {"cpu"}, None)},
     "gpu-l4": {"l4": (2, {"gke-l4-spot"}, None)},
-    "gpu-h100": {"h100": (4, {"karpenter-h100"}, NETWORK_NODE)},
+    "gpu-h100": {"h100": (4, {"karpenter-h100"}, ZONE)},
     "gpu-mig": {"mig": (7, {"gke-a100-mig"}, None)},
     "gpu-gb200": {"rack": (36, {"gke-gb200"}, "nvidia.com/gpu.clique")},
     "tpu-v5p": {"tpu": (8, {"tpu-v5p-2x2x4"}, TPU_POOL)},
     "tpu-v6e": {"tpu": (8, {"tpu-v6e-4x4", "tpu-v6e-4x4-reserved"}, TPU_POOL)},
     "amd-mi300x": {"mi300x": (2, {"aks-mi300x"}, None)},
-    "trainium": {"trn1": (4, {"karpenter-trn1"}, NETWORK_NODE)},
+    "trainium": {"trn1": (4, {"karpenter-trn1"}, ZONE)},
     "gaudi": {"gaudi": (2, {"generic-gaudi"}, None)},
     "prod": {
         "cpu": (2, {"cpu"}, None),

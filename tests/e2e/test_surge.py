@@ -2,7 +2,17 @@
 
 import pytest
 
-from tests.e2e.harness import IMAGE, NEW_IMAGE, cluster, end, eventually, group, planned, ready_slices
+from tests.e2e.harness import (
+    IMAGE,
+    NEW_IMAGE,
+    UNCHECKED,
+    cluster,
+    end,
+    eventually,
+    group,
+    planned,
+    ready_slices,
+)
 
 SLOW = {"sandbox/ready-delay": "2s", "sandbox/delete-delay": "2s"}
 SURGE = {"max_surge": 1}
@@ -36,7 +46,9 @@ def test_a_successor_is_ready_before_its_slice_goes_and_a_bad_image_costs_no_pod
     stack.await_pods("elastic", 2)
     before, uids, head = counts(stack), stack.uids(), stack.uids("head")
 
-    assert "cannot pull the image" in stack.up(config("example.com/no-such-image:1"), fails=True)
+    assert "cannot pull the image" in stack.up(
+        config("example.com/no-such-image:1"), fails=True, env=UNCHECKED
+    )
     assert counts(stack) == before
     eventually(lambda: stack.uids() == uids)
 

@@ -5,7 +5,17 @@ import time
 
 import pytest
 
-from tests.e2e.harness import IMAGE, NEW_IMAGE, REVISION, cluster, eventually, group, planned, ready_slices
+from tests.e2e.harness import (
+    IMAGE,
+    NEW_IMAGE,
+    REVISION,
+    UNCHECKED,
+    cluster,
+    eventually,
+    group,
+    planned,
+    ready_slices,
+)
 
 SLOW = {"sandbox/ready-delay": "1s"}
 
@@ -112,7 +122,9 @@ def test_a_bad_revision_stops_after_one_slice_and_a_revert_touches_only_that(sta
     bad = {"image": "example.com/no-such-image:1"}
     for _ in range(2):  # Trying again takes no further slice down.
         output = stack.up(
-            cluster(group("g", replicas=3, num_of_hosts=2, **bad), group("single", **bad)), fails=True
+            cluster(group("g", replicas=3, num_of_hosts=2, **bad), group("single", **bad)),
+            fails=True,
+            env=UNCHECKED,
         )
         assert "cannot pull the image" in output
         assert ready_slices(stack.pods(), "g", 2) == 2

@@ -19,7 +19,7 @@ def companions(stack):
 
 
 @pytest.mark.ci
-def test_a_released_stack_previews_no_change_and_its_next_edit_touches_one_group(stack, release):
+def test_a_released_stack_keeps_its_pods_and_its_next_edit_touches_one_group(stack, release):
     def config(image):
         slices = elastic("slices", min_replicas=1, max_replicas=2, num_of_hosts=2, slice_dns=True)
         reader = group("reader", env={"TOKEN": {"config_secret": "token"}})
@@ -32,6 +32,10 @@ def test_a_released_stack_previews_no_change_and_its_next_edit_touches_one_group
     stack.await_pods("slices", 4)
     kept = stack.uids("head", "slices", "reader"), companions(stack)
 
+    # The one change is that the slices' pods get the annotations that keep node autoscalers away.
+    pods = stack.uids()
+    assert "evictable becomes false on 4 pods, in place" in stack.up(None)
+    assert stack.uids() == pods
     with stack.untouched():
         stack.assert_settled()
         stack.up(None, "--refresh", "--expect-no-changes")

@@ -62,6 +62,8 @@ def test_outputs(kuberay):
         "client_address": f"ray://{host}:10001",
         "gcs_address": f"{host}:7000",
         "auth_secret_name": "train",
+        "pod_selector": {"ray.io/cluster": "train"},
+        "ports": {"gcs": 7000, "dashboard": 8265, "client": 10001, "serve": 8000, "metrics": 8080},
         "groups": {
             "g": {
                 "replicas": 2,
@@ -71,6 +73,8 @@ def test_outputs(kuberay):
                 "hosts": 8,
                 "chips": 32,
                 "accelerator": "TPU",
+                "accelerator_model": "v6e",
+                "pod_selector": {"ray.io/cluster": "train", "ray.io/group": "g"},
             }
         },
     }

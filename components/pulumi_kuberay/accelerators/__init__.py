@@ -3,7 +3,7 @@
 from .capacity import CapacityType, capacity_placement
 from .hardware import Hardware, Placement, Platform
 from .images import image_problem
-from .recognition import chip_name, count_chips, recognise
+from .recognition import chip_name, count_chips, model_name, recognise
 from .table import catalog_table
 
 __all__ = [
@@ -16,5 +16,6 @@ __all__ = [
     "chip_name",
     "count_chips",
     "image_problem",
+    "model_name",
     "recognise",
 ]

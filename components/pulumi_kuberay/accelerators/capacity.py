@@ -1,5 +1,6 @@
 """How each platform marks spot, reserved and flex-start nodes."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -55,6 +56,12 @@ _OFFERS: dict[Platform, dict[CapacityType, _Offer]] = {
     "aks": {"on-demand": _Offer(), "spot": _Offer(_AKS_SPOT, taints=_AKS_SPOT)},
     "generic": {"on-demand": _Offer()},
 }
+
+
+def selects_spot(node_selector: Mapping[str, str]) -> bool:
+    """Whether a pod asks for spot nodes, on any platform."""
+    offers = (offers["spot"] for offers in _OFFERS.values() if "spot" in offers)
+    return any(offer.selector.items() <= node_selector.items() for offer in offers)
 
 
 def capacity_placement(

@@ -69,6 +69,9 @@ class ChipRequest:
             label=self.label,
             resource=resource,
             count=self.count,
+            machines=tuple(machines),
+            devices_per_chip=int(1 / self._device_size),
+            arm64=chip.arm64,
             max_hosts=chip.nvlink_hosts,
             placement=chip_placement(platform, chip, labels),
             ray_resources=ray_resources(vendor.ray_resource, self.count * chip.ray_units, chip.ray_type),
@@ -155,8 +158,11 @@ class ChipRequest:
         elif self.count != whole:
             yield Fault("accelerator.count", self.count, problem, f"use {whole}")
         if platform in KARPENTER_PREFIXES:
-            problem = f"needs dynamic resource allocation for NVLink, which {platform} may lack"
-            fix = "check that yours has it, or use a managed node group and platform: eks"
+            problem = (
+                "needs dynamic resource allocation for NVLink, and by default Karpenter launches no node "
+                "for a pod with a resource claim"
+            )
+            fix = "keep the rack's nodes running, or use a managed node group and platform: eks"
             yield Fault("num_of_hosts", hosts, problem, fix, warning=True)
 
 

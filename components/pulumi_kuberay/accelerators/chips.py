@@ -38,6 +38,7 @@ class Image:
 
 _ANY_CUDA = (Image("-cu128", (2, 46, 0)), Image("-cu121"))
 _BLACKWELL = _ANY_CUDA[:1]
+_BLACKWELL_ULTRA = (Image("-cu130", (2, 56, 0)),)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +57,8 @@ class Chip:
     images: tuple[Image, ...] = ()
     """The images that can drive it, the best first."""
     oldest_cuda: tuple[int, int] = (0, 0)
+    dropped_by_cuda: int | None = None
+    """The first major version of CUDA that cannot drive it."""
     ray_units: int = 1
     """How much of the Ray resource one chip is."""
     mig_profiles: tuple[str, ...] = ()
@@ -65,12 +68,12 @@ class Chip:
     """The hosts in one NVLink domain, where that spans hosts."""
 
 
-def _gcp(chips: int, cpus: int, memory_gib: int) -> Machine:
-    return Machine("gcp", chips, cpus, memory_gib)
+def _gcp(chips: int, cpus: int, memory_gib: int, name: str) -> Machine:
+    return Machine("gcp", chips, cpus, memory_gib, (name.format(chips=chips, cpus=cpus),))
 
 
-def _gcp_series(counts: tuple[int, ...], cpus_per_chip: int, gib_per_chip: int) -> tuple[Machine, ...]:
-    return tuple(_gcp(chips, chips * cpus_per_chip, chips * gib_per_chip) for chips in counts)
+def _gcp_series(counts: tuple[int, ...], cpus_each: int, gib_each: int, name: str) -> tuple[Machine, ...]:
+    return tuple(_gcp(chips, chips * cpus_each, chips * gib_each, name) for chips in counts)
 
 
 def _aws(chips: int, cpus: int, memory_gib: int, *instance_types: str) -> Machine:
@@ -91,10 +94,29 @@ _EIGHT_WAY_SERVER = Machine("other", 8, 96, 768)
 CHIPS = (
     Chip(
         vendor=NVIDIA,
+        name="V100",
+        ray_type="V100",
+        machines=(
+            *_gcp_series((1, 2, 4, 8), 8, 30, "n1-standard-{cpus}"),
+            _aws(1, 8, 61, "p3.2xlarge"),
+            _aws(4, 32, 244, "p3.8xlarge"),
+            _aws(8, 64, 488, "p3.16xlarge", "p3dn.24xlarge"),
+            _azure(1, 6, 112, "NC6s_v3"),
+            _azure(2, 12, 224, "NC12s_v3"),
+            _azure(4, 24, 448, "NC24s_v3"),
+        ),
+        gke_label="nvidia-tesla-v100",
+        karpenter_name="v100",
+        products=("Tesla-V100-SXM2-16GB", "Tesla-V100-SXM2-32GB", "Tesla-V100-PCIE-16GB"),
+        images=_ANY_CUDA,
+        dropped_by_cuda=13,
+    ),
+    Chip(
+        vendor=NVIDIA,
         name="T4",
         ray_type="T4",
         machines=(
-            *_gcp_series((1, 2, 4), 4, 15),  # Any N1 machine takes T4s; assume an n1-standard-4 for each.
+            *_gcp_series((1, 2, 4), 4, 15, "n1-standard-{cpus}"),  # Any N1 machine takes T4s.
             _aws(1, 4, 16, *_one_gpu("g4dn")),
             _aws(4, 48, 192, "g4dn.12xlarge"),
             _aws(8, 96, 384, "g4dn.metal"),
@@ -111,8 +133,8 @@ CHIPS = (
         name="L4",
         ray_type="L4",
         machines=(
-            _gcp(1, 4, 16),
-            *_gcp_series((2, 4, 8), 12, 48),
+            _gcp(1, 4, 16, "g2-standard-4"),
+            *_gcp_series((2, 4, 8), 12, 48, "g2-standard-{cpus}"),
             _aws(1, 4, 16, *_one_gpu("g6")),
             _aws(4, 48, 192, "g6.12xlarge", "g6.24xlarge"),
             _aws(8, 192, 768, "g6.48xlarge"),
@@ -166,8 +188,8 @@ CHIPS = (
         aliases=("A100-40GB", "A100-40G"),
         ray_type="A100",
         machines=(
-            *_gcp_series((1, 2, 4, 8), 12, 85),
-            _gcp(16, 96, 1360),
+            *_gcp_series((1, 2, 4, 8), 12, 85, "a2-highgpu-{chips}g"),
+            _gcp(16, 96, 1360, "a2-megagpu-16g"),
             _aws(8, 96, 1152, "p4d.24xlarge"),
             _azure(8, 96, 900, "ND96asr_v4", "ND96asr_A100_v4"),
         ),
@@ -185,7 +207,7 @@ CHIPS = (
         aliases=("A100-80G",),
         ray_type="A100",
         machines=(
-            *_gcp_series((1, 2, 4, 8), 12, 170),
+            *_gcp_series((1, 2, 4, 8), 12, 170, "a2-ultragpu-{chips}g"),
             _aws(8, 96, 1152, "p4de.24xlarge"),
             _azure(1, 24, 220, "NC24ads_A100_v4"),
             _azure(2, 48, 440, "NC48ads_A100_v4"),
@@ -206,7 +228,7 @@ CHIPS = (
         aliases=("H100-80GB",),
         ray_type="H100",
         machines=(
-            *_gcp_series((1, 2, 4, 8), 26, 234),
+            *_gcp_series((1, 2, 4, 8), 26, 234, "a3-highgpu-{chips}g"),
             _aws(1, 16, 256, "p5.4xlarge"),
             _aws(8, 192, 2048, "p5.48xlarge"),
             _azure(1, 40, 320, "NC40ads_H100_v5"),
@@ -226,7 +248,7 @@ CHIPS = (
         name="H100-MEGA",
         aliases=("H100-MEGA-80GB",),
         ray_type="H100",
-        machines=(_gcp(8, 208, 1872),),
+        machines=(_gcp(8, 208, 1872, "a3-megagpu-8g"),),
         gke_label="nvidia-h100-mega-80gb",
         products=("NVIDIA-H100-80GB-HBM3",),
         images=_ANY_CUDA,
@@ -234,11 +256,19 @@ CHIPS = (
     ),
     Chip(
         vendor=NVIDIA,
+        name="H20",
+        ray_type="H20",
+        machines=(_EIGHT_WAY_SERVER,),
+        products=("NVIDIA-H20",),
+        images=_ANY_CUDA,
+    ),
+    Chip(
+        vendor=NVIDIA,
         name="H200",
         aliases=("H200-141GB",),
         ray_type="H200",
         machines=(
-            _gcp(8, 224, 2952),
+            _gcp(8, 224, 2952, "a3-ultragpu-8g"),
             _aws(8, 192, 2048, "p5e.48xlarge", "p5en.48xlarge"),
             _azure(8, 96, 1850, "ND96isr_H200_v5"),
         ),
@@ -255,7 +285,7 @@ CHIPS = (
         aliases=("RTX-PRO-SERVER-6000",),
         ray_type="RTX-PRO-6000",
         machines=(
-            *_gcp_series((1, 2, 4, 8), 48, 180),
+            *_gcp_series((1, 2, 4, 8), 48, 180, "g4-standard-{cpus}"),
             _aws(1, 8, 64, "g7e.2xlarge", "g7e.4xlarge", "g7e.8xlarge"),
             _aws(2, 48, 512, "g7e.12xlarge"),
             _aws(4, 96, 1024, "g7e.24xlarge"),
@@ -274,7 +304,7 @@ CHIPS = (
         vendor=NVIDIA,
         name="B200",
         ray_type="B200",
-        machines=(_gcp(8, 224, 3968), _aws(8, 192, 2048, "p6-b200.48xlarge")),
+        machines=(_gcp(8, 224, 3968, "a4-highgpu-8g"), _aws(8, 192, 2048, "p6-b200.48xlarge")),
         gke_label="nvidia-b200",
         karpenter_name="b200",
         products=("NVIDIA-B200",),
@@ -285,11 +315,21 @@ CHIPS = (
     ),
     Chip(
         vendor=NVIDIA,
+        name="B300",
+        ray_type="B300",
+        machines=(_aws(8, 192, 4096, "p6-b300.48xlarge"),),
+        karpenter_name="b300",
+        products=("NVIDIA-B300-SXM6-AC",),
+        images=_BLACKWELL_ULTRA,
+        oldest_cuda=(12, 9),
+    ),
+    Chip(
+        vendor=NVIDIA,
         name="GB200",
         aliases=("GB200-NVL72",),
         ray_type="GB200",
         machines=(
-            _gcp(4, 140, 884),
+            _gcp(4, 140, 884, "a4x-highgpu-4g"),
             _aws(4, 144, 960, "p6e-gb200.36xlarge"),
             _azure(4, 128, 900, "ND128isr_NDR_GB200_v6"),
         ),
@@ -307,10 +347,14 @@ CHIPS = (
         name="GB300",
         aliases=("GB300-NVL72",),
         ray_type="GB300",
-        machines=(_gcp(4, 144, 960), _aws(4, 144, 960), _azure(4, 128, 864, "ND128isr_GB300_v6")),
+        machines=(
+            _gcp(4, 144, 960, "a4x-maxgpu-4g-metal"),
+            _aws(4, 144, 960),
+            _azure(4, 128, 864, "ND128isr_GB300_v6"),
+        ),
         gke_label="nvidia-gb300",
         products=("NVIDIA-GB300",),
-        images=(Image("-cu130", (2, 56, 0)),),
+        images=_BLACKWELL_ULTRA,
         oldest_cuda=(12, 9),
         arm64=True,
         nvlink_hosts=18,
@@ -412,6 +456,23 @@ CHIPS = (
         machines=(_aws(16, 192, 2048, "trn2.48xlarge"),),
         karpenter_name="trainium2",
         ray_units=4,  # The runtime pairs the eight physical cores.
+    ),
+    # A model of its own, since a second instance type would change the selector of Trainium2's pods.
+    Chip(
+        vendor=NEURON,
+        name="Trainium2-Ultra",
+        aliases=("trn2u",),
+        ray_type="aws-neuron-core",
+        machines=(_aws(16, 192, 2048, "trn2u.48xlarge"),),
+        ray_units=4,
+    ),
+    Chip(
+        vendor=NEURON,
+        name="Trainium3",
+        aliases=("trn3",),
+        ray_type="aws-neuron-core",
+        machines=(_aws(16, 192, 2048, "trn3.48xlarge"),),
+        ray_units=4,
     ),
     Chip(vendor=GAUDI, name="Gaudi2", ray_type="Intel-GAUDI", machines=(_EIGHT_WAY_SERVER,)),
     Chip(vendor=GAUDI, name="Gaudi3", ray_type="Intel-GAUDI", machines=(_EIGHT_WAY_SERVER,)),

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from ..faults import Fault
+from .machines import Machine
 
 Platform = Literal["gke", "eks", "eks-karpenter", "eks-auto", "aks", "generic"]
 
@@ -34,6 +35,11 @@ class Hardware:
     ray_resources: Mapping[str, int]
     """All that Ray's autoscaler must be told to scale the group from zero."""
     ray_labels: Mapping[str, str]
+    machines: tuple[Machine, ...] = ()
+    """Those of the platform that can take such a pod, as far as the catalog knows them."""
+    devices_per_chip: int = 1
+    """More than 1 where the resource counts MIG partitions."""
+    arm64: bool = False
     hosts: int | None = None
     """Hosts in a slice, where the topology fixes them."""
     max_hosts: int | None = None

@@ -35,6 +35,8 @@ def _lack(chip: Chip, flavour: str, is_arm: bool) -> str | None:
     digits = (_GPU_ALIAS if flavour == "gpu" else flavour).removeprefix("cu")
     if (cuda := (int(digits[:2]), int(digits[2]))) < chip.oldest_cuda:
         return "has CUDA {}.{}, and {} needs {}.{}".format(*cuda, chip.name, *chip.oldest_cuda)
+    if chip.dropped_by_cuda and cuda[0] >= chip.dropped_by_cuda:
+        return f"has CUDA {cuda[0]}, which no longer supports {chip.name}"
     if chip.arm64 and not is_arm:
         return f"may have no arm64 build, which {chip.name} hosts need"
     return None

@@ -12,6 +12,7 @@ KARPENTER_PREFIXES: dict[Platform, str] = {
     "eks-karpenter": "karpenter.k8s.aws",
     "eks-auto": "eks.amazonaws.com",
 }
+GKE_MODEL_LABEL = "cloud.google.com/gke-accelerator"
 GKE_MIG_LABEL = "cloud.google.com/gke-gpu-partition-size"
 
 _CLOUDS: dict[Platform, Cloud] = {
@@ -34,7 +35,7 @@ def model_labels(platform: Platform, chip: Chip, machines: Sequence[Machine]) ->
     """The labels that single out these machines; none where we know of no such label."""
     vendor, prefix = chip.vendor, KARPENTER_PREFIXES.get(platform)
     if platform == "gke":
-        return {"cloud.google.com/gke-accelerator": (chip.gke_label,)} if chip.gke_label else {}
+        return {GKE_MODEL_LABEL: (chip.gke_label,)} if chip.gke_label else {}
     if prefix and chip.karpenter_name:
         labels: NodeLabels = {f"{prefix}/{vendor.karpenter_label}": (chip.karpenter_name,)}
         if chip.karpenter_memory_mib:

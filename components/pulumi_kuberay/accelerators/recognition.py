@@ -51,6 +51,17 @@ def chip_name(resource: str, node_selector: Mapping[str, str], ray_resource_name
     return f"{name} {mig}" if mig else name
 
 
+def model_name(
+    resource: str, node_selector: Mapping[str, str], ray_resource_names: Iterable[str]
+) -> str | None:
+    """The model of a pod's chips, such as `H100` or `v6e`; None where the pod does not show it."""
+    if resource == tpu.RESOURCE:
+        generation = _generation(node_selector)
+        return generation.name if generation else None
+    name = chip_name(resource, node_selector, ray_resource_names)
+    return None if name == chip_name(resource, {}, ()) else name
+
+
 def recognise(
     limits: Mapping[str, object],
     node_selector: Mapping[str, str],
@@ -90,7 +101,7 @@ def recognise_vendor(limits: Mapping[str, object]) -> Recognised | None:
 
 
 def _recognise_tpu(count: int, node_selector: Mapping[str, str], hosts: int) -> Recognised | None:
-    generation = next((g for g in tpu.GENERATIONS if g.gke_label == node_selector.get(tpu.MODEL_LABEL)), None)
+    generation = _generation(node_selector)
     shape = tpu.parse_topology(str(node_selector.get(tpu.TOPOLOGY_LABEL)))
     if generation is None or shape is None:
         return None
@@ -101,6 +112,10 @@ def _recognise_tpu(count: int, node_selector: Mapping[str, str], hosts: int) -> 
     if count != generation.host_sizes(shape)[0]:
         accelerator["chips_per_host"] = count
     return accelerator, "gke"
+
+
+def _generation(node_selector: Mapping[str, str]) -> tpu.Generation | None:
+    return next((g for g in tpu.GENERATIONS if g.gke_label == node_selector.get(tpu.MODEL_LABEL)), None)
 
 
 def _amount(value: object) -> int:

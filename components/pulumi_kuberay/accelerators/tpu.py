@@ -17,7 +17,7 @@ MODEL_LABEL = "cloud.google.com/gke-tpu-accelerator"
 TOPOLOGY_LABEL = "cloud.google.com/gke-tpu-topology"
 POLICY_LABEL = "cloud.google.com/placement-policy-name"
 _CHIPS_LABEL = "cloud.google.com/gke-accelerator-count"
-_POOL_LABEL = "cloud.google.com/gke-nodepool"
+POOL_LABEL = "cloud.google.com/gke-nodepool"
 
 Shape = tuple[int, ...]
 
@@ -83,6 +83,10 @@ class Generation:
         return sorted((*self.shapes, *(self.cubes or ())), key=distance)[:3]
 
 
+def _machine(chips: int, cpus: int, memory_gib: int, series: str) -> Machine:
+    return Machine("gcp", chips, cpus, memory_gib, (f"{series}-{chips}t",))
+
+
 GENERATIONS = (
     Generation(
         name="v4",
@@ -91,7 +95,7 @@ GENERATIONS = (
         ray_type="TPU-V4",
         pod_type="v4",
         cores_per_chip=2,
-        machines=(Machine("gcp", 4, 240, 407),),
+        machines=(_machine(4, 240, 407, "ct4p-hightpu"),),
         shapes=_BELOW_A_CUBE,
         cubes=Cubes(4096, ray_limit=(12, 12, 16), any_order=True),
     ),
@@ -102,7 +106,11 @@ GENERATIONS = (
         ray_type="TPU-V5LITEPOD",
         pod_type="v5litepod",
         cores_per_chip=1,
-        machines=(Machine("gcp", 1, 24, 48), Machine("gcp", 4, 112, 192), Machine("gcp", 8, 224, 384)),
+        machines=(
+            _machine(1, 24, 48, "ct5lp-hightpu"),
+            _machine(4, 112, 192, "ct5lp-hightpu"),
+            _machine(8, 224, 384, "ct5lp-hightpu"),
+        ),
         shapes=_FLAT,
         autoscales_from=(2, 56, 1),
     ),
@@ -113,7 +121,7 @@ GENERATIONS = (
         ray_type="TPU-V5P",
         pod_type="v5p",
         cores_per_chip=2,
-        machines=(Machine("gcp", 4, 208, 448),),
+        machines=(_machine(4, 208, 448, "ct5p-hightpu"),),
         shapes=_BELOW_A_CUBE,
         cubes=Cubes(8960, ray_limit=(16, 16, 24)),
     ),
@@ -124,7 +132,11 @@ GENERATIONS = (
         ray_type="TPU-V6E",
         pod_type="v6e",
         cores_per_chip=1,
-        machines=(Machine("gcp", 1, 44, 176), Machine("gcp", 4, 180, 720), Machine("gcp", 8, 180, 1440)),
+        machines=(
+            _machine(1, 44, 176, "ct6e-standard"),
+            _machine(4, 180, 720, "ct6e-standard"),
+            _machine(8, 180, 1440, "ct6e-standard"),
+        ),
         shapes=_FLAT,
     ),
     Generation(
@@ -134,7 +146,7 @@ GENERATIONS = (
         ray_type="TPU-V7X",
         pod_type="tpu7x",
         cores_per_chip=2,
-        machines=(Machine("gcp", 1, 56, 248), Machine("gcp", 4, 224, 960)),
+        machines=(_machine(1, 56, 248, "tpu7x-standard"), _machine(4, 224, 960, "tpu7x-standard")),
         shapes=((1, 1, 1), *_BELOW_A_CUBE),
         cubes=Cubes(9216, ray_limit=(16, 24, 24)),
         autoscales_from=(2, 56, 1),
@@ -197,13 +209,15 @@ class TpuRequest:
         self, *, platform: Platform, ray_version: Version | None, hosts: int | None, autoscaled: bool
     ) -> Hardware:
         generation = self.generation
-        cpu, memory = default_size((m for m in generation.machines if m.chips == self.count), self.count)
+        machines = tuple(machine for machine in generation.machines if machine.chips == self.count)
+        cpu, memory = default_size(machines, self.count)
         cores = math.prod(self.shape) * generation.cores_per_chip
         return Hardware(
             label=self.label,
             resource=RESOURCE,
             count=self.count,
             hosts=self.hosts,
+            machines=machines,
             placement=Placement(self._selector(), tolerations=(toleration(RESOURCE),)),
             ray_resources=ray_resources("TPU", self.count, generation.ray_type),
             ray_labels=ray_labels(generation.ray_type),
@@ -211,7 +225,7 @@ class TpuRequest:
             memory=memory,
             env={"TPU_ACCELERATOR_TYPE": f"{generation.pod_type}-{cores}", "TPU_TOPOLOGY": self.topology},
             image_suffix="",
-            domain_key=_POOL_LABEL,
+            domain_key=POOL_LABEL,
             domain_hosts=self.hosts,
             tpu=generation.name,
             multislice=self.multislice,
@@ -230,7 +244,7 @@ class TpuRequest:
     def _cluster_faults(self, platform: Platform, hosts: int | None) -> Iterator[Fault]:
         if platform == "generic":
             problem = "selects nodes by GKE's labels, also on platform generic"
-            fix = f"label the nodes with {MODEL_LABEL}, {TOPOLOGY_LABEL} and {_POOL_LABEL}"
+            fix = f"label the nodes with {MODEL_LABEL}, {TOPOLOGY_LABEL} and {POOL_LABEL}"
             yield Fault("accelerator.kind", "tpu", problem, fix, warning=True)
         elif platform != "gke":
             yield Fault("accelerator.kind", "tpu", f"is not offered on {platform}", "use platform: gke")

@@ -31,8 +31,12 @@ class RayCluster(Component):
     gcs_address: Output[str]
     auth_secret_name: Output[str | None]
     """The Secret whose key `auth_token` holds the token; None without token auth."""
+    pod_selector: Output[dict[str, str]]
+    """The labels of all its pods, for a PodMonitor or a NetworkPolicy."""
+    ports: Output[dict[str, int]]
+    """The head's `gcs`, `dashboard`, `client`, `serve` and `metrics`."""
     groups: Output[dict[str, Json]]
-    """By name: the declared replicas and their bounds, hosts, chips and accelerator."""
+    """By name: the declared replicas and their bounds, hosts, chips, accelerator and pod selector."""
 
     def __init__(
         self,

@@ -12,6 +12,7 @@ import pulumi
 
 from ..faults import NO_VALUE, Fault, SpecError
 from ..kinds.registry import KINDS, AnyRendered
+from ..manifest.pools import PLURALS
 from ..manifest.render import SECRET_KEY, secret_ref
 from ..objects import UNKNOWN, Json, present
 from ..spec import ConfigSecret
@@ -55,6 +56,8 @@ class Resolved:
 
         A saved plan has to know the name, and the preview of the first update has no salt. So those count.
         """
+        if companion["kind"] in PLURALS and companion["metadata"]["name"] == UNKNOWN:
+            return f"pool-{[each is companion for each in self.rendered.companions].index(True)}"
         if companion["kind"] != "Secret":
             return "namespace" if companion["kind"] == "Namespace" else str(companion["metadata"]["name"])
         version = companion["version"]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..faults import Fault, SpecError
+from ..manifest.eviction import protection_of
 from ..manifest.raycluster import GroupSpec, group_specs_of, head_of, is_autoscaled, worker_specs_of
 from ..manifest.render import render
 from ..objects import Json, dig, present
@@ -87,6 +88,9 @@ def import_cluster(
         if not attempts[-1].errors:
             break
     best = min(attempts, key=lambda attempt: attempt.errors)
+    protected = {group.name for group in worker_specs_of(source) if protection_of(group.template)}
+    for group in best.config.get("worker_groups", ()):
+        group |= {"evictable": False} if group["name"] in protected else {}
     spec = spec_of(best.config)
     carried = list(hardware.companions(spec, worker_specs_of(cr)))
     notes += _version_notes(kuberay, spec.kuberay.version, attempts[0])

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..faults import NO_VALUE, Fault, SpecError
-from ..manifest import kueue
+from ..manifest import eviction, kueue
 from ..manifest.fields import FieldCheck, type_at
 from ..manifest.raycluster import UNBOUNDED, group_specs_of, is_autoscaled, worker_specs_of
 from ..manifest.revision import FOR_THE_PROVIDER, REVISION, SURGE, is_stamp, revision
@@ -61,6 +61,7 @@ def declared(source: Json, workload: Mapping[str, Any] | None) -> tuple[Json, li
     if FOR_THE_PROVIDER.items() <= annotations_of(cr).items():
         for key in FOR_THE_PROVIDER:
             del annotations_of(cr)[key]
+    cr = eviction.unprotected(cr)
     for holder in (cr, *(group.template for group in group_specs_of(cr))):
         annotations = annotations_of(holder)
         for key in [key for key in annotations if is_stamp(key) or key == _LAST_APPLIED]:

@@ -33,11 +33,30 @@ _API_GROUPS = {
     "ingresses": "apis/networking.k8s.io/v1",
     "priorityclasses": "apis/scheduling.k8s.io/v1",
     "computedomains": "apis/resource.nvidia.com/v1beta1",
+    "daemonsets": "apis/apps/v1",
+    "poddisruptionbudgets": "apis/policy/v1",
+    "nodepools": "apis/karpenter.sh/v1",
+    "nodeclaims": "apis/karpenter.sh/v1",
+    "ec2nodeclasses": "apis/karpenter.k8s.aws/v1",
+    "nodeclasses": "apis/eks.amazonaws.com/v1",
+    "computeclasses": "apis/cloud.google.com/v1",
+    "clusterqueues": _KUEUE,
+    "resourceflavors": _KUEUE,
     "workloads": _KUEUE,
     "localqueues": _KUEUE,
     "workloadpriorityclasses": _KUEUE,
 }
-_CLUSTER_SCOPED = {"namespaces", "nodes", "priorityclasses", "workloadpriorityclasses"}
+_CLUSTER_SCOPED = {
+    *(
+        "namespaces",
+        "nodes",
+        "priorityclasses",
+        "workloadpriorityclasses",
+        "clusterqueues",
+        "resourceflavors",
+    ),
+    *("nodepools", "nodeclaims", "ec2nodeclasses", "nodeclasses", "computeclasses"),
+}
 _METHODS = {"create": "POST", "patch": "PATCH", "delete": "DELETE"}
 _METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 _DRY_RUN = {"dryRun": "All", "fieldValidation": "Strict"}
@@ -86,6 +105,10 @@ class Client:
         other = copy.copy(self)
         other.namespace = namespace
         return other
+
+    def everywhere(self) -> "Client":
+        """For a list across all namespaces."""
+        return self.within("")
 
     def get(self, plural: str, name: str) -> Json | None:
         return self._find(_Request("get", plural, name))
@@ -141,8 +164,11 @@ class Client:
 
     def delete(self, plural: str, name: str, uid: str | None) -> None:
         """Delete that very object. It is no error if it has gone, or another has taken its name."""
+        options: Json = {"preconditions": {"uid": uid}} if uid else {}
+        if plural == "jobs":  # The one kind that leaves its pods behind by default.
+            options["propagationPolicy"] = "Background"
         try:
-            self._json(_Request("delete", plural, name, body={"preconditions": {"uid": uid}} if uid else {}))
+            self._json(_Request("delete", plural, name, body=options))
         except ApiError as error:
             if error.status not in (404, 409):
                 raise
@@ -215,7 +241,7 @@ class Client:
             backoff = min(backoff * 2, 3)
 
     def _open(self, request: _Request) -> Any:
-        namespace = None if request.plural in _CLUSTER_SCOPED else self.namespace
+        namespace = None if request.plural in _CLUSTER_SCOPED else self.namespace or None
         response = self._transport.request(
             _METHODS.get(request.verb, "GET"),
             f"{request.path or self._path(request, namespace)}?{urlencode(request.query)}",

@@ -1,20 +1,22 @@
 """The plan between two rendered specs of any kind, with the first taken to be as it declares."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import cast
 
 from ..faults import KubeRayError
 from ..manifest import Rendered
+from ..manifest.pools import PLURALS
 from ..manifest.types import Declared
-from ..objects import namespaced_name
+from ..objects import Json, namespaced_name
 from ..plan.changes import Plan
+from ..plan.nodes import pool_notes
 from ..plan.policy import Policy
 from ..plan.preview import creation
 from ..plan.replacement import moved
 from .cluster.offline import plan_between
 from .job.decide import decide_job
-from .registry import JOB, AnyRendered
+from .registry import JOB, KINDS, AnyRendered
 from .service.decide import decide_service
 from .workload.decide import policy_of
 from .workload.snapshot import WorkloadSnapshot
@@ -26,6 +28,28 @@ def plan_and_refusal(
     old: AnyRendered | None, new: AnyRendered | None, environ: Mapping[str, str]
 ) -> tuple[Plan, str | None]:
     """A side is None if its file does not have the object."""
+    plan, refusal = _plan_and_refusal(old, new, environ)
+    return replace(plan, notes=[*plan.notes, *_pool_notes(old, new)]), refusal
+
+
+def _pool_notes(old: AnyRendered | None, new: AnyRendered | None) -> Iterator[str]:
+    was, now = (KINDS[each.cr["kind"]].cluster_of(each.cr) if each else None for each in (old, new))
+    yield from pool_notes(was, now)
+    before, after = _pools(old), _pools(new)
+    for name in sorted(before.keys() & after.keys()):
+        parts = [key for key in after[name] | before[name] if before[name].get(key) != after[name].get(key)]
+        if parts:
+            yield f"The node pool {name} gets new {' and '.join(parts)}, and keeps its nodes."
+
+
+def _pools(rendered: AnyRendered | None) -> dict[str, Json]:
+    companions = rendered.companions if rendered else ()
+    return {each["metadata"]["name"]: each["spec"] for each in companions if each["kind"] in PLURALS}
+
+
+def _plan_and_refusal(
+    old: AnyRendered | None, new: AnyRendered | None, environ: Mapping[str, str]
+) -> tuple[Plan, str | None]:
     if old and new and old.cr["kind"] != new.cr["kind"]:
         raise KubeRayError(f"a {old.cr['kind']} cannot become a {new.cr['kind']}; compare two of one kind")
     if new is None:

@@ -13,6 +13,7 @@ from ..spec.groups import RayPod
 from ..spec.rules import takes_ray_labels
 from ..versions import dotted, image_versions
 from . import drain
+from .eviction import DO_NOT_EVICT
 from .raycluster import AUTOSCALER_V2
 from .slices import Slices
 
@@ -24,10 +25,6 @@ HEAD_PORTS = (
     ("serve", 8000, ""),
 )
 _CPU, _MEMORY = "2", "8Gi"
-_DO_NOT_EVICT = {
-    "karpenter.sh/do-not-disrupt": "true",
-    "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
-}
 
 
 @dataclass(frozen=True)
@@ -61,7 +58,7 @@ def for_head(spec: ClusterSpec) -> Derived:
         for name, port, flag in HEAD_PORTS
     ]
     host = _for_host(spec, spec.hardware_of(spec.head), None)
-    return replace(host, env={**env, **host.env}, annotations=_DO_NOT_EVICT, ports=ports)
+    return replace(host, env={**env, **host.env}, annotations=DO_NOT_EVICT, ports=ports)
 
 
 def for_group(slices: Slices) -> Derived:

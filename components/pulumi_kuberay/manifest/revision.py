@@ -17,6 +17,8 @@ REVISION = f"{PREFIX}revision"
 # Apart from the checkpoint, because it changes in the same write as the counts that it explains.
 SURGE = f"{PREFIX}surge"
 RESTART_TOKEN = f"{PREFIX}restart-token"
+NOT_EVICTABLE = f"{PREFIX}not-evictable"
+"""On a template and its pods, the annotations that `evictable: false` added, joined by commas."""
 FIELD_MANAGER = "pulumi-kuberay"
 # Added as the component writes a RayCluster, and no part of any stamp.
 FOR_THE_PROVIDER = {"pulumi.com/patchForce": "true", "pulumi.com/patchFieldManager": FIELD_MANAGER}
@@ -36,9 +38,15 @@ def is_stamp(annotation: str) -> bool:
     return annotation.startswith(PREFIX) and annotation != RESTART_TOKEN
 
 
+def added_annotations(not_evictable: str | None) -> list[str]:
+    return not_evictable.split(",") if not_evictable else []
+
+
 def unstamped(holder: Object) -> Json:
     """A pod template or an object without our stamps. It shares its other parts with the original."""
-    annotations = {key: value for key, value in annotations_of(holder).items() if not is_stamp(key)}
+    found = annotations_of(holder)
+    added = added_annotations(found.get(NOT_EVICTABLE))
+    annotations = {key: value for key, value in found.items() if not is_stamp(key) and key not in added}
     return {**holder, "metadata": {**(holder.get("metadata") or {}), "annotations": annotations}}
 
 

@@ -1,9 +1,9 @@
-"""What others need to know of a rendered cluster: its addresses and its groups."""
+"""What others need to know of a rendered cluster: its addresses, its pods and its groups."""
 
-from ..accelerators import chip_name, count_chips
+from ..accelerators import chip_name, count_chips, model_name
 from ..objects import Json, Object, dig
 from .params import declared_resources
-from .raycluster import GroupSpec, head_of, head_service_name, worker_specs_of
+from .raycluster import CLUSTER, GROUP, GroupSpec, head_of, head_service_name, worker_specs_of
 
 
 def addresses(cr: Object, namespace: str) -> dict[str, str]:
@@ -14,6 +14,29 @@ def addresses(cr: Object, namespace: str) -> dict[str, str]:
         "client": f"ray://{host}:{params.get('ray-client-server-port', 10001)}",
         "gcs": f"{host}:{params.get('port', 6379)}",
     }
+
+
+def ports(cr: Object) -> dict[str, int]:
+    """What the head listens on, by name. Every pod has the port `metrics`."""
+    head = head_of(cr)
+    declared = {each.get("name"): each["containerPort"] for each in head.container.get("ports") or ()}
+
+    def port(name: str, flag: str, default: int) -> int:
+        moved = str(head.params.get(flag))
+        return int(moved) if moved.isdecimal() else declared.get(name, default)
+
+    return {
+        "gcs": port("gcs-server", "port", 6379),
+        "dashboard": port("dashboard", "dashboard-port", 8265),
+        "client": port("client", "ray-client-server-port", 10001),
+        "serve": declared.get("serve", 8000),
+        "metrics": port("metrics", "metrics-export-port", 8080),
+    }
+
+
+def pod_selector(cr: Object, group: GroupSpec | None = None) -> dict[str, str]:
+    """The labels of the cluster's pods, or of one group's."""
+    return {CLUSTER: cr["metadata"]["name"]} | ({GROUP: group.name} if group else {})
 
 
 def auth_secret_name(cr: Object) -> str | None:
@@ -30,6 +53,10 @@ def name_of_chip(resource: str, group: GroupSpec | None) -> str:
     return chip_name(resource, selector, (group and declared_resources(group.params)) or ())
 
 
+def model_of_chip(resource: str, group: GroupSpec) -> str | None:
+    return model_name(resource, group.pod.get("nodeSelector") or {}, declared_resources(group.params) or ())
+
+
 def group_summaries(cr: Object) -> dict[str, Json]:
     """Declared figures, so that the autoscaler's moves never show as a change of outputs."""
     summaries = {}
@@ -43,5 +70,7 @@ def group_summaries(cr: Object) -> dict[str, Json]:
             "hosts": group.replicas * group.hosts,
             "chips": group.replicas * group.hosts * chips,
             "accelerator": name_of_chip(resource, group) or None,
+            "accelerator_model": model_of_chip(resource, group),
+            "pod_selector": pod_selector(cr, group),
         }
     return summaries

@@ -1,8 +1,8 @@
 """Work that an update has begun. It is noted on the live RayCluster, so that the next run finishes it."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
 
 from ..manifest.revision import PREFIX, SURGE
 from ..objects import Object, annotations_of
@@ -28,11 +28,18 @@ class Checkpoint:
     """The operator made an Ingress, which it never removes."""
     workload: str | None = None
     """The uid of a Kueue Workload that was deactivated, and has to make way for a new one."""
+    moved: Sequence[str] = field(default_factory=list)
+    """Groups with stale pods that ask for other nodes, or for less of them, than the live template does."""
 
     @classmethod
     def of(cls, cr: Object) -> "Checkpoint":
         noted = json.loads(annotations_of(cr).get(CHECKPOINT) or "{}")
         return cls(**{known.name: noted[known.name] for known in fields(cls) if known.name in noted})
+
+    @property
+    def is_unfinished(self) -> bool:
+        """Under `strategy: manual`, a group stays among the moved ones after a finished update."""
+        return replace(self, moved=[]).annotation is not None
 
     @property
     def annotation(self) -> str | None:

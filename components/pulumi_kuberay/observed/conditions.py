@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ..manifest import kueue
+from ..nodes.signals import last_seen
 from ..objects import Json, Object, dig
 from .groups import Survey
 from .snapshot import Snapshot, is_suspended
@@ -25,7 +26,7 @@ def dead_end(observed: Snapshot, state: Survey) -> str | None:
     """What keeps the cluster as a whole from ever arriving."""
     written = max((e.get("time", "") for e in _spec_writes(observed.cr)), default="")
     for event in observed.events:
-        if event.get("reason") in _REJECTIONS and _last_seen(event)[:19] >= written[:19]:
+        if event.get("reason") in _REJECTIONS and last_seen(event)[:19] >= written[:19]:
             return f"the operator rejects the RayCluster: {event.get('message')}"
     failure = creation_failure(observed.cr) or ""
     # The condition carries no generation, so it counts only while pods are in fact missing.
@@ -54,14 +55,8 @@ def _spec_writes(cr: Object) -> Iterator[Json]:
     )
 
 
-def _last_seen(event: Object) -> str:
-    return str(
-        dig(event, "series", "lastObservedTime") or event.get("lastTimestamp") or event.get("eventTime") or ""
-    )
-
-
 def latest_warning(observed: Snapshot) -> str | None:
-    latest = max(observed.events, key=_last_seen, default=None)
+    latest = max(observed.events, key=last_seen, default=None)
     return latest.get("message") if latest else None
 
 

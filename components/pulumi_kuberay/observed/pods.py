@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import cast
 
 from ..accelerators import count_chips
+from ..manifest.eviction import protection_of
+from ..manifest.pools import own_pool
 from ..manifest.raycluster import (
     GROUP,
     HOST_INDEX,
@@ -46,6 +48,10 @@ class Pod:
     overwrites_command: bool = False
     edited_images: tuple[str, ...] = ()
     """The containers whose image someone set after the pod was made."""
+    protection: str | None = None
+    """The annotations that `evictable: false` has given it."""
+    node_pool: str | None = None
+    """The pool of ours that it selects."""
 
     @property
     def env(self) -> dict[str, Json]:
@@ -90,6 +96,8 @@ def read_pod(item: Json) -> Pod:
         grace_seconds=spec.get("terminationGracePeriodSeconds", 0),
         overwrites_command=overwrites_command(pod),
         edited_images=_edited_images(metadata),
+        protection=protection_of(pod),
+        node_pool=own_pool(spec),
     )
 
 

@@ -8,6 +8,8 @@ from ..manifest.raycluster import NODE_TYPE
 from .pod_json import ContainerStatus, PodJson, Terminated, condition
 
 CRASHES_FOR_A_LOOP = 3
+CANNOT_PULL = "cannot pull the image"
+UNSCHEDULABLE = "unschedulable"
 
 # KubeRay's init container on a worker, which ends when the head answers.
 _WAITS_FOR_THE_HEAD = "wait-gcs-ready"
@@ -23,11 +25,14 @@ _FAILED_PULL = (
 )
 # The registry answered that it has no such image, or none for this node. Each phrase has a space, so no
 # image's name can match. A refusal is not among them, because a grant or a pull Secret may be on its way.
+_OTHER_PLATFORM = (
+    r"no match for platform in manifest"  # containerd
+    r"|no image found in (manifest list|image index) for architecture"  # CRI-O
+)
 _NO_SUCH_IMAGE = re.compile(
     r'failed to resolve (reference "\S+"|image): \S+: not found'  # containerd
-    r"|no match for platform in manifest"  # containerd
     r"|\b(manifest|name) unknown\b"  # CRI-O
-    r"|no image found in (manifest list|image index) for architecture"  # CRI-O
+    f"|{_OTHER_PLATFORM}"
 )
 # CRI-O quotes each mirror's answer before that of the registry itself.
 _MIRRORS = re.compile(r"\(Mirrors also failed: .*?\]\)", re.DOTALL)
@@ -47,6 +52,8 @@ class NotReady:
     """It failed by itself under `restartPolicy: Never`, so the operator will replace the pod."""
     lacks_room: bool = False
     """The scheduler found no node for it."""
+    outlook: str = ""
+    """Then, whether an autoscaler is bringing one."""
     restarts: int = 0
     """The restart count of a container that is in CrashLoopBackOff, and otherwise 0."""
 
@@ -54,6 +61,11 @@ class NotReady:
 def why_not_ready(pod: PodJson) -> NotReady:
     """The first that applies: the pod is being removed, a container is in trouble, or it is on its way."""
     return _disruption(pod) or _deletion(pod) or _worst_container(pod) or _stage(pod)
+
+
+def is_for_another_platform(failed_pull: str) -> bool:
+    """Whether the image exists, but not for the node's architecture."""
+    return bool(re.search(_OTHER_PLATFORM, failed_pull))
 
 
 def _disruption(pod: PodJson) -> NotReady | None:
@@ -103,7 +115,7 @@ def _container_trouble(pod: PodJson, container: ContainerStatus) -> NotReady | N
     reason, message = waiting.get("reason", ""), waiting.get("message", "")
     if reason in (*_UNUSABLE_IMAGE, *_FAILED_PULL):
         is_missing = bool(_NO_SUCH_IMAGE.search(_MIRRORS.sub("", message)))
-        why = _quoting(f"cannot pull the image {container.get('image', '')}", reason, message)
+        why = _quoting(f"{CANNOT_PULL} {container.get('image', '')}", reason, message)
         return NotReady(why, terminal=is_missing or reason in _UNUSABLE_IMAGE)
     if reason == "CrashLoopBackOff":
         restarts = container.get("restartCount", 0)
@@ -142,7 +154,7 @@ def _stage(pod: PodJson) -> NotReady:
         return NotReady(f"held by the scheduling gate {', '.join(gate['name'] for gate in gates)}")
     if unscheduled := condition(status, "PodScheduled", "False"):
         message = unscheduled.get("message", "").partition(" preemption:")[0]
-        return NotReady(f"unschedulable: {message}", lacks_room=True)
+        return NotReady(f"{UNSCHEDULABLE}: {message}", lacks_room=True)
     if not spec.get("nodeName"):
         return NotReady("waiting for the scheduler")
     if status.get("phase") == "Running":

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from typing import cast
 
 from ..accelerators import count_chips
+from ..manifest.eviction import protection_of
+from ..manifest.pools import own_pool
 from ..manifest.raycluster import GroupSpec, group_specs_of, overwrites_command
 from ..manifest.revision import stamped_revision
 from ..manifest.types import Declared, Live
@@ -69,6 +71,8 @@ def _assumed_pods(cr: Declared, group: GroupSpec) -> Iterator[Pod]:
                 chip_resource=resource,
                 chips=chips,
                 overwrites_command=own_command,
+                protection=protection_of(group.template),
+                node_pool=own_pool(group.pod),
             )
 
 

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Literal
 
 from ..accelerators import count_chips
-from ..manifest.summary import name_of_chip
+from ..manifest.summary import model_of_chip, name_of_chip
 from ..objects import Json, dig, namespaced_name
 from ..text import count, table
 from .conditions import dead_end, queued_reason
@@ -67,6 +67,7 @@ class GroupStatus:
     stale: int
     orphaned: int
     slices: Sequence[SliceStatus]
+    accelerator_model: str | None = None
 
 
 @dataclass(frozen=True)
@@ -180,6 +181,7 @@ def _group(group: Group, foreign: Sequence[Slice]) -> GroupStatus:
         stale=states["stale"],
         orphaned=states["orphaned"],
         slices=sorted(slices, key=lambda each: each.index or 0),
+        accelerator_model=model_of_chip(resource, spec),
     )
 
 
@@ -212,10 +214,11 @@ def _size(container: Json, resource: str) -> str | None:
 
 def _rows(group: GroupStatus) -> Iterator[Sequence[str]]:
     chips, wanted = group.chips_per_host, group.replicas * group.num_of_hosts
+    chip = dict.fromkeys([group.accelerator, group.accelerator_model])
     each = [
         group.cpu and f"{group.cpu} CPU",
         group.memory,
-        group.accelerator and f"{chips} x {group.accelerator}",
+        group.accelerator and f"{chips} x {' '.join(filter(None, chip))}",
     ]
     hosts = sum(host.state == "ready" for each_slice in group.slices for host in each_slice.hosts)
     states = {"pending": group.pending, "stale": group.stale, "orphaned": group.orphaned}

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from ..objects import Json
 from ..observed.pods import Pod
 from .changes import Plan
+from .successors import Succession
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Decision:
     """The running pods that the update stops, and that the guard is asked about."""
     stops_everything: bool = False
     """They all stop before the operator has had to make a single successor."""
+    successions: Sequence[Succession] = ()
+    """Those of `stops` that make way for new pods, by the group that starts."""
     waiting: Mapping[str, str] = field(default_factory=dict)
     """By group, the work that has to end before the write."""
 

@@ -3,10 +3,11 @@
 import json
 from collections.abc import Sequence
 
-from ..manifest.raycluster import UNBOUNDED, GroupSpec, is_autoscaled, worker_specs_of
-from ..manifest.revision import SURGE
+from ..manifest.eviction import protection_of, set_protection
+from ..manifest.raycluster import UNBOUNDED, GroupSpec, group_specs_of, is_autoscaled, worker_specs_of
+from ..manifest.revision import REVISION, SURGE
 from ..manifest.types import Declared, Desired, Live
-from ..objects import copied
+from ..objects import copied, dig
 from ..observed.checkpoint import surge_of
 from ..observed.groups import Group, Slice, Survey, pods_of
 from . import autoscaler, kueue
@@ -18,11 +19,22 @@ def desired_state(declared: Declared, live: Live | None) -> Desired:
         return desired
     autoscaler.preserve_replicas(desired, live)
     _preserve_surge(desired, live)
+    _spare_from_recreate(desired, live)
     if kueue.owns_suspend(live):
         desired["spec"].pop("suspend", None)
     elif "suspend" in live["spec"]:
         desired["spec"].setdefault("suspend", False)  # Without the field, a suspended cluster would stay so.
     return desired
+
+
+def _spare_from_recreate(desired: Desired, live: Live) -> None:
+    """KubeRay's Recreate strategy would stop every pod for `evictable`, so it waits for a real change."""
+    if dig(desired, "spec", "upgradeStrategy", "type") != "Recreate":
+        return
+    old = {(group.name, group.annotations.get(REVISION)): group for group in group_specs_of(live)}
+    new = {(group.name, group.annotations.get(REVISION)): group for group in group_specs_of(desired)}
+    for key in new if new.keys() == old.keys() else ():
+        set_protection(new[key].template, protection_of(old[key].template))
 
 
 def _preserve_surge(desired: Desired, live: Live) -> None:

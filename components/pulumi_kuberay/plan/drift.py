@@ -8,6 +8,7 @@ import json
 from collections.abc import Collection
 from dataclasses import replace
 
+from ..manifest.eviction import protection_of
 from ..manifest.raycluster import OVERWRITE_COMMAND, group_specs_of
 from ..manifest.revision import PREFIX, REVISION, digest, revision, stamped_revision
 from ..manifest.types import Declared, Live
@@ -115,7 +116,8 @@ def pods_to_stamp(observed: Snapshot, declared: Declared) -> list[Pod]:
 
 def _essentials(cr: Object) -> list[object]:
     return [
-        (g.name, g.annotations.get(REVISION), g.replicas, g.minimum, g.maximum) for g in group_specs_of(cr)
+        (g.name, g.annotations.get(REVISION), protection_of(g.template), g.replicas, g.minimum, g.maximum)
+        for g in group_specs_of(cr)
     ]
 
 

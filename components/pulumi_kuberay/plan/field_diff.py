@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ..faults import show
+from ..manifest.eviction import protection_of
 from ..manifest.keys import RAY_CONTAINER, config_key
 from ..manifest.normalise import normalise
 from ..manifest.raycluster import OVERWRITE_COMMAND, GroupSpec, head_of, overwrites_command
@@ -35,6 +36,7 @@ def config_reasons(before: Object, old: GroupSpec, after: Object, new: GroupSpec
     """The differences that touch no pod. Those of the cluster as a whole go with the head."""
     was, now = (
         ({} if group.is_head else {"minReplicas": group.minimum, "maxReplicas": group.maximum})
+        | {"evictable": protection_of(group.template) is None}
         | config_of(cr, group)
         for cr, group in ((before, old), (after, new))
     )

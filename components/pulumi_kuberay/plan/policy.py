@@ -22,6 +22,8 @@ class Policy:
     groups: Collection[str] = ()
     """The names that mean a group in `update.allow`, even if they are keywords too."""
     preflight_only_warns: bool = False
+    successor_first: Collection[str] = ()
+    """The groups for which preflight cannot tell whether the new pods get nodes."""
     indexing: bool = False
     wait: bool = True
     timeout_seconds: int = 900
@@ -84,9 +86,7 @@ class Policy:
         return self.update_of(group).strategy == "manual"
 
     def max_surge(self, group: str, slices: int) -> int:
-        """A percentage is rounded up, as a Deployment's is."""
-        limit = self.update_of(group).max_surge
-        return limit if isinstance(limit, int) else -(-slices * int(limit[:-1]) // 100)
+        return self.update_of(group).surge_of(slices)
 
     def max_unavailable(self, group: str, slices: int) -> int:
         """A percentage is rounded down. Without a surge, one slice may always be down."""

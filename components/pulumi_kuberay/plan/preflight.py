@@ -1,13 +1,15 @@
 """What a successor needs: a pod that the API server accepts, and the objects that the pod refers to."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ..manifest.raycluster import CLUSTER, GROUP, NODE_TYPE, GroupSpec, is_autoscaled
+from ..manifest.raycluster import CLUSTER, GROUP, NODE_TYPE, GroupSpec, head_of, is_autoscaled
 from ..manifest.summary import auth_secret_name
 from ..objects import Json, Object, copied, dig
+from ..observed.pods import Pod
 from ..quantity import parse_quantity
+from ..versions import dotted, image_versions, parse_version
 from .policy import PREFLIGHT_VARIABLE
 
 KINDS = {
@@ -27,6 +29,7 @@ _REFERENCES = {
     "configMap": ("configmaps", "name"),
     "persistentVolumeClaim": ("persistentvolumeclaims", "claimName"),
 }
+_ANY_RAY = "RAY_IGNORE_VERSION_MISMATCH"
 _OVER_QUOTA = re.compile(r"exceeded quota: \S+, requested: (\S+), used: \S+, limited: (\S+)")
 
 
@@ -68,20 +71,22 @@ def trial_pod(cr: Object, group: GroupSpec) -> Json:
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
 
-def references(cr: Object, group: GroupSpec) -> set[tuple[str, str]]:
-    """The plural and the name of each object that must exist, but for those that we or KubeRay create."""
-    spec, name = cr["spec"], cr["metadata"]["name"]
-    found = set(_references(group.pod))
+def references(cr: Object, group: GroupSpec) -> dict[tuple[str, str], set[str]]:
+    """By plural and name, the objects that must exist, each with the keys that it must have."""
+    spec, holders = cr["spec"], [group.pod]
     if group.is_head:
-        found.update(_references([spec.get("gcsFaultToleranceOptions"), spec.get("autoscalerOptions")]))
+        holders += [spec.get("gcsFaultToleranceOptions"), spec.get("autoscalerOptions")]
+    found: dict[tuple[str, str], set[str]] = {}
+    for plural, name, keys in _references(holders):
+        found.setdefault((plural, name), set()).update(keys)
     if token := dig(spec, "authOptions", "secretName"):
-        found.add(("secrets", token))
+        found.setdefault(("secrets", token), set()).add("auth_token")
     else:
-        found.discard(("secrets", auth_secret_name(cr) or ""))
-    return {each for each in found if not (each[0] == "secrets" and each[1].startswith(f"{name}-env-"))}
+        found.pop(("secrets", auth_secret_name(cr) or ""), None)  # KubeRay makes it.
+    return found
 
 
-def _references(value: object) -> Iterator[tuple[str, str]]:
+def _references(value: object) -> Iterator[tuple[str, str, list[str]]]:
     if isinstance(value, list):
         for item in value:
             yield from _references(item)
@@ -89,9 +94,25 @@ def _references(value: object) -> Iterator[tuple[str, str]]:
         if key in _REFERENCES and isinstance(inner, dict):
             plural, name_key = _REFERENCES[key]
             if (name := inner.get(name_key) or inner.get("name")) and not inner.get("optional"):
-                yield plural, name
+                yield (
+                    plural,
+                    name,
+                    [each["key"] for each in (inner, *inner.get("items", ())) if "key" in each],
+                )
         else:
             yield from _references(inner)
+
+
+def other_ray(cr: Object, group: GroupSpec, pods: Sequence[Pod]) -> Problem | None:
+    """Ray lets no worker of another version join. `pods` may show that a tag misleads us."""
+    images = [each.container.get("image", "") for each in (head_of(cr), group)]
+    head = image_versions(images[0])[0] or parse_version(cr["spec"].get("rayVersion"))
+    own, ready = image_versions(images[1])[0], {dig(pod.containers, 0, "image") for pod in pods if pod.ready}
+    is_excused = group.is_head or ready.issuperset(images) or _ANY_RAY in group.env
+    if is_excused or not (head and own) or head == own:
+        return None
+    why = f"its image has Ray {dotted(own)}, and cannot join a head with {dotted(head)}"
+    return Problem(group.name, why, may_be_created=False)
 
 
 def outgrows_quota(denial: str) -> bool:
@@ -109,7 +130,7 @@ def refusal(problems: list[Problem]) -> str:
     fix = "Correct that"
     if any(problem.may_be_created for problem in problems):
         fix += "; if another resource of this program creates what is missing, put it in depends_on"
-    lines = ["the update would stop running pods, and their successors could not start:", *map(str, problems)]
+    lines = ["the update would stop running pods, and their successors may not start:", *map(str, problems)]
     return "\n  ".join(lines) + f"\n{fix}. To go on regardless, set {PREFLIGHT_VARIABLE}=warn for one run"
 
 

@@ -22,6 +22,7 @@ from .field_diff import config_reasons, restart_reasons
 from .guard import at_stake
 from .policy import Policy
 from .restarts import FOLLOWS_THE_HEAD, GroupRestart, Restarts
+from .successors import awaits_first_successor
 
 
 def creation(declared: Declared) -> Plan:
@@ -138,20 +139,21 @@ class Preview:
         is_own = bool(group.malformed or (group.stale and not self.policy.is_manual(group.name)))
         is_rolling = not going.together and group.name != HEAD
         surge = self.policy.max_surge(group.name, group.replicas - group.surge) if is_rolling else 0
-        extra = _starting(group, "add", min(surge, len(going.replaced)), ())
+        first = int(is_rolling and awaits_first_successor(group, self.policy))
+        extra = _starting(group, "add", min(max(surge, first), len(going.replaced)), ())
         yield replace(
             self._stopping(group.name, "restart", slices, reasons),
             starts=(len(slices) - going.successors_started) * group.spec.hosts,
             certain=(is_own and group.revision != UNKNOWN) or bool(full and full.certain),
-            pace=self._pace(going, extra),
+            pace=self._pace(going, extra, min(surge, extra.slices)),
             extra_pods=extra.pods,
             extra_chips=extra.chips,
         )
 
-    def _pace(self, going: GroupRestart, extra: Change) -> str:
+    def _pace(self, going: GroupRestart, extra: Change, surge: int) -> str:
         group, slices = going.group, len(going.rebuilt) + len(going.replaced)
         unit = "slice" if group.spec.hosts > 1 else "pod"
-        at_once = self.policy.max_unavailable(group.name, group.replicas - group.surge) + extra.slices
+        at_once = self.policy.max_unavailable(group.name, group.replicas - group.surge) + surge
         is_in_turn = bool(going.replaced) and not going.together and at_once < slices
         words = []
         if is_in_turn:

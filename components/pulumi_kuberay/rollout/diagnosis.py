@@ -40,6 +40,7 @@ def tally(group: Group) -> str:
         count(chips, "chip") if (chips := sum(pod.chips for pod in ready)) else "",
         f"{len(group.stale)} stale" if group.stale else "",
         f"{group.surge} extra" if group.surge else "",
+        *sorted({pod.not_ready.outlook for pod in pods_of(group.kept) if pod.not_ready}),
     ]
     return f"{text} ({', '.join(filter(None, details))})" if any(details) else text
 

@@ -11,6 +11,7 @@ from ..observed.pods import Pod
 from ..plan import guard
 from ..plan.policy import Policy
 from ..plan.restarts import GroupRestart, Restarts
+from ..plan.successors import awaits_first_successor
 from ..spec import HEAD
 from .step import Brakes, Step
 from .surge import Resize, end_surge, spare_slices
@@ -74,6 +75,8 @@ class Pacer:
         checkpoint = awaiting(self._step.checkpoint, [group]) if going.replaced else self._step.checkpoint
         may_roll = self._state.head.ready > 0 and group.name not in self._failed and not is_failing(group)
         surge = 0 if going.together else self._policy.max_surge(group.name, group.replicas - group.surge)
+        if not going.together and awaits_first_successor(group, self._policy):
+            surge = max(surge, 1)
         if group.surge or (surge and going.replaced and all(map(is_running, going.replaced))):
             acted = self._surge(going, checkpoint, surge, may_roll=may_roll)
         elif going.together:
@@ -111,7 +114,8 @@ class Pacer:
             ending = end_surge(going)
             return self._is_free(pods_of(ending.going)) and self._resize(ending)
         # A slice goes before its successor only if the revision has proved itself, or needs the room.
-        is_trusted = any(map(group.is_ready, group.current)) or self._crowded_out(group)
+        needs_room = self._crowded_out(group) and not awaits_first_successor(group, self._policy)
+        is_trusted = any(map(group.is_ready, group.current)) or needs_room
         unavailable = self._policy.max_unavailable(group.name, needed) if is_trusted else 0
         free = self._first_free(going.replaced, len(going.replaced))
         if leaving := spare_slices(going, free, needed - unavailable if may_roll else None):

@@ -4,6 +4,7 @@ from .accelerators import AmdGpu, Capacity, CustomAccelerator, Gaudi, Neuron, Nv
 from .cluster import ClusterSpec
 from .env import ConfigSecret, SecretRef, ValueFrom
 from .groups import HEAD, Head, WorkerGroup
+from .node_pool import NodePool
 from .options import Auth, Autoscaler, FaultTolerance, HeadService, KubeRay, Queue, Wait
 from .sizes import Size
 from .update import GroupUpdate, Update
@@ -24,6 +25,7 @@ __all__ = [
     "HeadService",
     "KubeRay",
     "Neuron",
+    "NodePool",
     "NvidiaGpu",
     "Queue",
     "SecretRef",

@@ -175,6 +175,20 @@ class ClusterSpec(PodDefaults):
             warnings.warn(str(note), stacklevel=2)
         return imported.spec
 
+    @classmethod
+    def from_config(cls, key: str = "cluster", *, overrides: Mapping[str, Any] | None = None) -> Self:
+        """The spec that `RayCluster.from_config` would deploy, for a program that needs it beforehand."""
+        # Imported here, because only a Pulumi program has a stack config.
+        from ..component.config import read_layers
+        from ..files.layers import located
+
+        try:
+            merged = read_layers(key, overrides)
+            with located(merged.locate):
+                return cls(**merged.value)
+        except SpecError as error:
+            raise program_error(error.faults) from None
+
     def merged(self, overrides: Mapping[str, Any]) -> Self:
         """A new spec, with `overrides` as a layer over this one. They may hold Outputs."""
         try:

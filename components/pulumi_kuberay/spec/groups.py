@@ -10,6 +10,7 @@ from . import kubernetes as k8s
 from .accelerators import Accelerator, Capacity
 from .base import Model, refuse_all
 from .env import Env, EnvOrder
+from .node_pool import NodePool, NodePoolSetting
 from .options import HeadService
 from .ray_start import RayResources, RayStartParams
 from .sizes import Cpu, ExtendedResources, Memory, ShmSize
@@ -218,6 +219,15 @@ class WorkerGroup(RayPod):
     capacity: Capacity | None = Field(
         default=None, description="On-demand, spot, a reservation or flex-start."
     )
+    node_pool: NodePoolSetting = Field(
+        default=False,
+        description="Give the group nodes of its own: a Karpenter NodePool, or on `gke` a ComputeClass.",
+    )
+    evictable: bool | None = Field(
+        default=None,
+        description="Whether Karpenter and the cluster autoscaler may evict its pods to save nodes. "
+        "Default: no if a slice has several hosts, unless they are spot nodes.",
+    )
     idle_timeout_seconds: Count | None = Field(
         default=None, description="Overrides the autoscaler's, which must be v2."
     )
@@ -243,6 +253,12 @@ class WorkerGroup(RayPod):
             n for n in (self.replicas, self.min_replicas, min(1, self.max_replicas)) if n is not None
         )
         return Counts(first, self.min_replicas or 0, self.max_replicas)
+
+    @property
+    def node_pool_options(self) -> NodePool | None:
+        if not self.node_pool:
+            return None
+        return self.node_pool if isinstance(self.node_pool, NodePool) else NodePool()
 
     @model_validator(mode="after")
     def _counts_agree(self) -> Self:

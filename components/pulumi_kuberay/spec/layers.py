@@ -58,7 +58,7 @@ _SECTIONS = (
 # Kubernetes takes one of these in a probe or a hook, so a layer's replaces the earlier one.
 _HANDLERS = {"exec", "httpGet", "tcpSocket", "grpc", "sleep"}
 _WITH_HANDLER = ("startup_probe", "readiness_probe", "liveness_probe", "postStart", "preStop")
-_SWITCHES = ("autoscaler", "wait")
+_SWITCHES = ("autoscaler", "wait", "node_pool")
 _GROUP_KEYS: Sequence[str] = ("workers", "worker_groups")
 
 

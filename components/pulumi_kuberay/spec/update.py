@@ -87,3 +87,8 @@ class Update(Model):
     if TYPE_CHECKING:
 
         def __init__(self, **keys: Unpack[keywords.UpdateKeys]) -> None: ...
+
+    def surge_of(self, slices: int) -> int:
+        """`max_surge` for a group of that size. A percentage is rounded up, as a Deployment's is."""
+        limit = self.max_surge
+        return limit if isinstance(limit, int) else -(-slices * int(limit[:-1]) // 100)

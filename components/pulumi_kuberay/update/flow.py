@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, Protocol, TypeVar
 
 from ..faults import KubeRayError
+from ..manifest.pools import PLURALS
 from ..manifest.revision import FOR_THE_PROVIDER, PREFIX, digest
 from ..objects import UNKNOWN, Json, annotations_of, dig, namespaced_name, present, uid_of
 from ..plan import Plan
@@ -181,7 +182,8 @@ def _register_companions(approval: Approval, engine: Engine, manifests: Sequence
             KubeRayError
         ):  # The provider says so itself if it cannot get through either.
             name = manifest["metadata"]["name"]
-            live = api.get(f"{manifest['kind'].lower()}s", name) if api and not is_replaced else None
+            plural = PLURALS.get(manifest["kind"]) or f"{manifest['kind'].lower()}s"
+            live = api.get(plural, name) if api and not is_replaced else None
             if live and uid_of(live) and dig(live, "spec", "selector") == dig(manifest, "spec", "selector"):
                 return Companion(manifest, namespaced_name(live))
         return Companion(manifest)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from ..faults import KubeRayError
 from ..objects import UNKNOWN, Json, Object, annotations_of, namespaced_name, present
 from ..plan import Plan
+from ..plan.nodes import protections
 from ..plan.replacement import moved
 from .connection import Connection, ProviderIdentity
 from .kind import AnySnapshot, Past
@@ -86,7 +87,7 @@ def observe(request: Request) -> Observation:
     )
     for claim in seen.claims:
         request.program.claims.setdefault(claim, request.urn)
-    if not _is_as_recorded(seen):
+    if not _is_as_recorded(seen) or (snapshot and protections(kind.cluster_of(declared), snapshot.own_pods)):
         return seen
     return replace(
         seen, unchanged=kind.plan_if_settled(request.spec, declared, snapshot, past_of(seen, records, None))

@@ -1,24 +1,32 @@
 """The phases after `observe`. Each takes the result of the one before, and raises to refuse the update."""
 
 import time
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..faults import KubeRayError
 from ..k8s.client import Client
 from ..manifest.raycluster import worker_specs_of
 from ..objects import Json, namespaced_name, uid_of
+from ..observed.pods import Pod
+from ..observed.readiness import UNSCHEDULABLE
 from ..plan import Plan, guard
 from ..plan.decision import Decision
+from ..plan.image_pull import pulls
+from ..plan.nodes import pool_notes, protection_notes, protections
 from ..rollout.diagnosis import waiting_for
 from .guard import SECONDS_BETWEEN_READS_OF_RAY, Guard
 from .identity import Identity, Predecessor, identify, prove
+from .image_pull import require_images
 from .kind import AnySnapshot, Context, Past
 from .observation import Observation, past_of
 from .operator import require_operator
-from .preflight import Trial, require_preflight
+from .preflight import Findings, Trial, patient_preflight, require_preflight
 from .snapshots import read_custom
 from .state import LastApplied, Owner
+from .writes import protect_pods
 
 _SECONDS_OF_OUTAGE_TO_OUTLAST = 120
 
@@ -32,6 +40,15 @@ class Decided:
     predecessor: Predecessor | None = None
     """Set if the snapshot is of an object that Pulumi deletes."""
 
+    @property
+    def pods(self) -> Sequence[Pod]:
+        return self.snapshot.own_pods if self.snapshot else ()
+
+    @property
+    def staying(self) -> list[Pod]:
+        stopping = {pod.uid for pod in self.decision.stops}
+        return [] if self.predecessor else [pod for pod in self.pods if pod.uid not in stopping]
+
 
 @dataclass(frozen=True)
 class Approval:
@@ -41,6 +58,7 @@ class Approval:
     guard: Guard
     own: Decided
     leaving: tuple[Decided, ...] = ()
+    findings: Findings = field(default_factory=Findings)
 
     @property
     def decision(self) -> Decision:
@@ -69,12 +87,14 @@ def approve(seen: Observation, before: LastApplied | None) -> Approval:
         console.warn(f"The plan assumes that the cluster runs as last declared: {seen.connection.error}")
     identity = identify(seen, before)
     approval = _decide_all(seen, identity, past_of(seen, identity.records, before))
+    if api and not approval.decision.refusal:
+        approval = _with_findings(approval, patient_preflight(trial_of(approval, api)))
 
     plan = _plan_of(approval)
     console.show(plan)
     _refuse_if_need_be(approval)
     if api:
-        require_preflight(trial_of(approval, api), console.info, console.warn)
+        require_preflight(trial_of(approval, api), approval.findings, console.info, console.warn)
     console.save(plan)
     if api and not request.is_preview:
         api.retry_seconds = min(_SECONDS_OF_OUTAGE_TO_OUTLAST, approval.guard.policy.timeout_seconds)
@@ -89,6 +109,7 @@ def decide_again(approval: Approval) -> Approval:
     cluster = seen.request.kind.cluster_of(seen.declared)
     if cluster and approval.decision.stops_everything and not seen.connection.why_unproved:
         require_operator(api, cluster, seen.request.console.progress())
+    _require_images(approval, api)
     approval = replace(approval, own=_when_idle(approval, approval.own))
     _refuse_if_need_be(approval)
     return approval
@@ -129,7 +150,9 @@ def converge(approval: Approval, uid: str | None) -> AnySnapshot | None:
             "and either stack would delete it. "
             f"To leave it there, run `pulumi state delete --target-dependents '{seen.request.urn}'`"
         )
-    snapshot, status = seen.request.kind.converge(_context(approval, api), live)
+    protect_pods(api, protections(seen.request.kind.cluster_of(seen.declared), approval.own.staying))
+    with _naming_the_misses(approval.findings.misses):
+        snapshot, status = seen.request.kind.converge(_context(approval, api), live)
     # Pulumi deletes these next, and the rollout may have taken long.
     leaving = tuple(_when_idle(approval, each) for each in approval.leaving)
     if refusal := next(filter(None, (each.decision.refusal for each in leaving)), None):
@@ -151,6 +174,11 @@ def trial_of(approval: Approval, api: Client) -> Trial:
         write=kind.trial_write(decision) if approval.writes else None,
         live=live,
         running=kind.cluster_of(running) if running and not approval.identity.replaced else None,
+        old_cluster=kind.cluster_of(running) if running else None,
+        pods=approval.own.pods,
+        stops=decision.stops,
+        successions=decision.successions,
+        waits=approval.guard.policy.wait,
         plan=decision.plan,
         services=kind.services_of(seen.declared),
         companions=seen.request.companions,
@@ -161,6 +189,44 @@ def trial_of(approval: Approval, api: Client) -> Trial:
         why_unproved=seen.connection.why_unproved,
         more_checks=kind.checks,
     )
+
+
+def _with_findings(approval: Approval, findings: Findings) -> Approval:
+    """Where preflight cannot tell whether new pods get nodes, the first of them starts before any stops."""
+    if not findings.successor_first:
+        return replace(approval, findings=findings)
+    seen, own = approval.seen, approval.own
+    policy = replace(approval.guard.policy, successor_first=findings.successor_first)
+    decision = seen.request.kind.decide(seen.declared, own.snapshot, policy, approval.past, None)
+    return replace(
+        approval,
+        guard=Guard(policy, seen.connection.api),
+        own=replace(own, decision=decision),
+        findings=findings,
+    )
+
+
+def _require_images(approval: Approval, api: Client) -> None:
+    trial, policy, console = trial_of(approval, api), approval.guard.policy, approval.seen.request.console
+    if trial.refuses and trial.cluster and trial.old_cluster:
+        name, new = (
+            trial.declared["metadata"]["name"],
+            pulls(trial.cluster, trial.old_cluster, trial.pods, trial.successions),
+        )
+        for line in require_images(api, name, new, policy.timeout_seconds, console.progress()):
+            console.info(line)
+
+
+@contextmanager
+def _naming_the_misses(misses: Mapping[str, str]) -> Iterator[None]:
+    """The scheduler only counts the nodes that fail each test. Preflight knew what they have instead."""
+    try:
+        yield
+    except KubeRayError as error:
+        if not misses or UNSCHEDULABLE not in str(error):
+            raise
+        lines = (f"{group}, before the update: {why}" for group, why in misses.items())
+        raise KubeRayError("\n  ".join([str(error), *lines])) from error
 
 
 def _decide_all(seen: Observation, identity: Identity, past: Past) -> Approval:
@@ -246,6 +312,9 @@ def _when_idle(approval: Approval, decided: Decided) -> Decided:
 def _plan_of(approval: Approval) -> Plan:
     seen, identity, plan = approval.seen, approval.identity, approval.decision.plan
     changes, notes, warnings = [*plan.changes], [*plan.notes, *identity.notes], [*plan.warnings]
+    kind, own = seen.request.kind, approval.own
+    old, new = kind.cluster_of(own.snapshot.cr) if own.snapshot else None, kind.cluster_of(seen.declared)
+    notes += [*approval.findings.notes, *pool_notes(old, new, own.pods), *protection_notes(new, own.staying)]
     for each in approval.leaving:
         if each.snapshot and each.predecessor:
             name = namespaced_name(each.snapshot.cr)

@@ -8,16 +8,29 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import chain
 
-from ..faults import KubeRayError
+from ..faults import KubeRayError, nearest
 from ..k8s.client import Client
 from ..k8s.errors import ApiError, ForbiddenError, NotServedError
 from ..manifest.raycluster import GroupSpec, group_specs_of, head_of
 from ..manifest.revision import FIELD_MANAGER
 from ..objects import UNKNOWN, Json, Object, dig
+from ..observed.pods import Pod
 from ..plan import Plan, kueue
 from ..plan.managed_fields import hand_over, write_as_patch
-from ..plan.preflight import KINDS, Problem, outgrows_quota, references, refusal, trial_pod, warning
+from ..plan.preflight import (
+    KINDS,
+    Problem,
+    other_ray,
+    outgrows_quota,
+    references,
+    refusal,
+    trial_pod,
+    warning,
+)
+from ..plan.successors import Succession
+from .node_checks import check_budgets, check_fit, check_pools
 from .writes import for_each
 
 # Another resource of the program, with no depends_on, may be creating at this moment what is missing.
@@ -45,6 +58,13 @@ class Trial:
     """The object that the write changes. None if the write makes a new one."""
     running: Object | None = None
     """The RayCluster as it is now."""
+    old_cluster: Object | None = None
+    """The same, or the one that a replacement deletes first."""
+    pods: Sequence[Pod] = ()
+    """Its pods."""
+    stops: Sequence[Pod] = ()
+    successions: Sequence[Succession] = ()
+    waits: bool = True
     services: Sequence[str] = ()
     companions: Sequence[Json] = ()
     refuses: bool = False
@@ -59,6 +79,7 @@ class Trial:
     def starting(self) -> list[GroupSpec]:
         """The groups that start pods, as far as their templates are known."""
         names = {change.group for change in self.plan.changes if change.starts}
+        names |= {each.group for each in self.successions}  # An interrupted surge may have made the last.
         groups = group_specs_of(self.cluster) if self.cluster else []
         return [group for group in groups if group.name in names and UNKNOWN not in str(group.spec)]
 
@@ -71,6 +92,15 @@ class Findings:
     problems: list[Problem] = field(default_factory=list)
     forbidden: set[str] = field(default_factory=set)
     """The verbs, each with its resource, for lack of which a check was skipped."""
+    notes: list[str] = field(default_factory=list)
+    """For the plan."""
+    warnings: list[str] = field(default_factory=list)
+    admitted: dict[str, Json] = field(default_factory=dict)
+    """By group, the trial pod as admission has left it."""
+    misses: dict[str, str] = field(default_factory=dict)
+    """By group, why today's nodes may not take the new pods."""
+    successor_first: set[str] = field(default_factory=set)
+    """The groups in which a new slice has to be ready before an old one stops."""
 
     @property
     def skipped(self) -> str | None:
@@ -82,14 +112,22 @@ class Findings:
 Check = Callable[[Trial, Findings], None]
 
 
-def require_preflight(trial: Trial, info: Callable[[str], None], warn: Callable[[str], None]) -> None:
-    """Raise if the update could not be finished, and warn of what only may go wrong."""
+def patient_preflight(trial: Trial) -> Findings:
     findings = preflight(trial)
     if trial.refuses and not trial.is_preview and any(each.may_be_created for each in findings.problems):
         time.sleep(_SECONDS_FOR_WHAT_IS_MISSING)
         findings = preflight(trial)
+    return findings
+
+
+def require_preflight(
+    trial: Trial, findings: Findings, info: Callable[[str], None], warn: Callable[[str], None]
+) -> None:
+    """Raise if the update could not be finished, and warn of what only may go wrong."""
     if findings.skipped:
         info(findings.skipped)
+    for line in findings.warnings:
+        warn(line)
     refusals = [findings.denial] if findings.denial else []
     if findings.lacks_namespace and not any(each["kind"] == "Namespace" for each in trial.companions):
         missing = (
@@ -185,26 +223,50 @@ def _check_services(trial: Trial, findings: Findings) -> None:
 
 
 def _check_references(trial: Trial, findings: Findings) -> None:
-    """The objects that the new pods refer to exist."""
+    """The objects that the new pods refer to exist, with the keys that they read."""
     if not (trial.cluster and trial.starting):
         return
+    needs = {group.name: references(trial.cluster, group) for group in trial.starting}
+    needs["queue"] = {each: set() for each in kueue.references(trial.cluster)}
+    ours = {("secrets", each["metadata"]["name"]) for each in trial.companions if each["kind"] == "Secret"}
+    wanted = sorted({each for needed in needs.values() for each in needed if UNKNOWN not in each[1]} - ours)
+    keyed = {each for needed in needs.values() for each, keys in needed.items() if keys}
 
-    def is_missing(reference: tuple[str, str]) -> bool:
+    def look_up(reference: tuple[str, str]) -> list[tuple[tuple[str, str], set[str] | None]]:
         try:
-            return not trial.api.exists(*reference)
+            return [(reference, _keys_of(trial.api, *reference, are_read=reference in keyed))]
         except ForbiddenError:
             findings.forbidden.add(f"get on {reference[0]}")
-        except NotServedError:
-            return True
-        return False
+            return []
 
-    needs = {group.name: references(trial.cluster, group) for group in trial.starting}
-    needs["queue"] = set(kueue.references(trial.cluster))
-    wanted = sorted({each for each in set().union(*needs.values()) if UNKNOWN not in each[1]})
-    missing = {each for each, is_so in zip(wanted, for_each(wanted, is_missing), strict=True) if is_so}
+    found = dict(chain.from_iterable(for_each(wanted, look_up)))
     for group, needed in needs.items():
-        for plural, name in sorted(needed & missing):
-            findings.problems.append(Problem(group, f"the {KINDS[plural]} {name} does not exist"))
+        for plural, name in sorted(needed.keys() & found.keys()):
+            if (keys := found[plural, name]) is None:
+                findings.problems.append(Problem(group, f"the {KINDS[plural]} {name} does not exist"))
+                continue
+            for key in sorted(needed[plural, name] - keys):
+                hint = f"; did you mean {meant}?" if (meant := nearest(key, keys)) else ""
+                findings.problems.append(Problem(group, f"the {KINDS[plural]} {name} has no key {key}{hint}"))
+
+
+def _keys_of(api: Client, plural: str, name: str, *, are_read: bool) -> set[str] | None:
+    """None if the object does not exist. No API gives the keys without the values, which go no further."""
+    try:
+        if not are_read:
+            return set() if api.exists(plural, name) else None
+        found = api.get(plural, name)
+    except NotServedError:
+        return None
+    return (
+        None if found is None else {key for part in ("data", "binaryData") for key in found.get(part) or ()}
+    )
+
+
+def _check_ray(trial: Trial, findings: Findings) -> None:
+    """Where no pod stops, the warning from rendering has said it already."""
+    if trial.cluster and trial.refuses:
+        findings.problems += filter(None, (other_ray(trial.cluster, g, trial.pods) for g in trial.starting))
 
 
 def _check_pods(trial: Trial, findings: Findings) -> None:
@@ -216,7 +278,9 @@ def _try_pod(trial: Trial, findings: Findings, group: GroupSpec) -> Problem | No
     def refusal_of(cluster: Object | None, group: GroupSpec) -> ApiError | None:
         try:
             if cluster and "create on pods" not in findings.forbidden:
-                trial.api.try_create("pods", trial_pod(cluster, group))
+                admitted = trial.api.try_create("pods", trial_pod(cluster, group))
+                if cluster is trial.cluster:
+                    findings.admitted[group.name] = admitted
         except ForbiddenError:
             findings.forbidden.add("create on pods")
         except ApiError as error:
@@ -246,4 +310,13 @@ def _try_pod(trial: Trial, findings: Findings, group: GroupSpec) -> Problem | No
     return Problem(group.name, why, False, is_certain=control is None or control.detail != error.detail)
 
 
-_CHECKS: Sequence[Check] = (_check_write, _check_services, _check_references, _check_pods)
+_CHECKS: Sequence[Check] = (
+    _check_write,
+    _check_services,
+    _check_references,
+    _check_ray,
+    _check_pods,
+    check_pools,
+    check_fit,
+    check_budgets,
+)

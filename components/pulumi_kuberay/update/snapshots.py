@@ -9,12 +9,19 @@ from ..manifest import kueue
 from ..manifest.raycluster import CLUSTER, NODE_TYPE
 from ..manifest.types import Live
 from ..objects import Json, Object, dig, uid_of
+from ..observed.pending import with_signals
 from ..observed.pods import read_pod
 from ..observed.snapshot import Snapshot
 
 INSTALL_HINT = (
     "KubeRay is not installed: {error}. Install it, for example with "
     "`helm install kuberay-operator kuberay/kuberay-operator`; see https://github.com/ray-project/kuberay"
+)
+# What Karpenter and the cluster autoscaler say of pods. A field selector cannot name two sources.
+SIGNALS = Source(
+    "events",
+    {"fieldSelector": "involvedObject.kind=Pod,source!=kubelet,source!=default-scheduler"},
+    optional=True,
 )
 
 
@@ -50,7 +57,10 @@ def observe(api: Client, name: str, *, events: bool = False) -> Snapshot | None:
     if (cr := read_cr(api, name)) is None:
         return None
     sources = sources_of(cr, events=events)
-    return observed_from(cr, {source.plural: list(source.items(api)) for source in sources})
+    found = {source.plural: list(source.items(api)) for source in sources}
+    if events and any(pod.not_ready and pod.not_ready.lacks_room for pod in found["pods"]):
+        found["signals"] = list(SIGNALS.items(api))
+    return observed_from(cr, found)
 
 
 def observed_from(cr: Live, found: Mapping[str, list[Any]]) -> Snapshot:
@@ -59,4 +69,5 @@ def observed_from(cr: Live, found: Mapping[str, list[Any]]) -> Snapshot:
         return is_owned and dig(service, "metadata", "labels", NODE_TYPE) == "head"
 
     heads = [service for service in found["services"] if is_the_heads(service)]
-    return Snapshot(cr, found["pods"], heads, found.get("workloads", ()), found.get("events", ()))
+    pods = with_signals(found["pods"], found.get("signals", ()))
+    return Snapshot(cr, pods, heads, found.get("workloads", ()), found.get("events", ()))

@@ -9,7 +9,7 @@ from ..k8s.client import ApiError, Client
 from ..k8s.informer import Informer, Source
 from ..objects import Object, uid_of
 from ..observed.snapshot import Snapshot
-from .snapshots import observed_from, sources_of
+from .snapshots import SIGNALS, observed_from, sources_of
 
 
 class ClusterWatch:
@@ -17,9 +17,8 @@ class ClusterWatch:
         self._changed = threading.Event()
         self._uid, self._name = uid_of(cr), cr["metadata"]["name"]
         own = Source("rayclusters", {"fieldSelector": f"metadata.name={self._name}"})
-        self._informers = {
-            s.plural: Informer(api, s, self._changed) for s in [own, *sources_of(cr, events=True)]
-        }
+        sources = {each.plural: each for each in [own, *sources_of(cr, events=True)]} | {"signals": SIGNALS}
+        self._informers = {name: Informer(api, each, self._changed) for name, each in sources.items()}
 
     def __enter__(self) -> Self:
         for each in self._informers.values():

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from ..faults import KubeRayError
 from ..k8s.client import ApiError, Client
+from ..manifest.eviction import protection_patch
 from ..manifest.revision import REVISION
 from ..manifest.types import Live
 from ..objects import Json, Object, uid_of
@@ -24,16 +25,20 @@ def delete_pods(api: Client, pods: Iterable[Pod]) -> None:
 
 
 def stamp_pods(api: Client, pods: Iterable[Pod]) -> None:
-    def stamp(pod: Pod) -> None:
-        try:
-            api.patch(
-                "pods", pod.name, {"metadata": {"uid": pod.uid, "annotations": {REVISION: pod.revision}}}
-            )
-        except ApiError as error:
-            if error.status not in (404, 409):
-                raise
+    for_each(pods, lambda pod: _annotate_pod(api, pod, {REVISION: pod.revision}))
 
-    for_each(pods, stamp)
+
+def protect_pods(api: Client, pods: Iterable[tuple[Pod, str | None]]) -> None:
+    """Give each pod the protection from eviction that stands beside it."""
+    for_each(pods, lambda each: _annotate_pod(api, each[0], protection_patch(each[0].protection, each[1])))
+
+
+def _annotate_pod(api: Client, pod: Pod, annotations: Json) -> None:
+    try:
+        api.patch("pods", pod.name, {"metadata": {"uid": pod.uid, "annotations": annotations}})
+    except ApiError as error:
+        if error.status not in (404, 409):
+            raise
 
 
 def note_checkpoint(api: Client, cr: Object, checkpoint: Checkpoint) -> None:

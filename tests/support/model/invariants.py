@@ -4,8 +4,7 @@ from collections import Counter
 
 from pulumi_kuberay.manifest.raycluster import group_specs_of, worker_specs_of
 from pulumi_kuberay.manifest.revision import REVISION
-from pulumi_kuberay.objects import annotations_of
-from pulumi_kuberay.observed.checkpoint import CHECKPOINT, Checkpoint, surge_of
+from pulumi_kuberay.observed.checkpoint import Checkpoint, surge_of
 from tests.support.model.run import LONGEST_LAG_SECONDS
 from tests.support.model.world import HANGING_IMAGE, MISSING_IMAGE, slices_of
 
@@ -184,7 +183,7 @@ class Judge:
             if name not in self.disturbed and not self.hazards.lag:
                 assert cluster.slices_up(name) >= group.minimum, f"{name} is not ready"
         assert [group.name for group in group_specs_of(cluster.cr) if group.name not in self.declared] == []
-        assert CHECKPOINT not in annotations_of(cluster.cr)
+        assert not Checkpoint.of(cluster.cr).is_unfinished
 
     def _check_counts(self):
         assert not surge_of(self.cluster.cr), "the surge is still noted"

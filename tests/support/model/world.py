@@ -8,17 +8,30 @@ import itertools
 from collections import defaultdict
 from dataclasses import dataclass
 
-from pulumi_kuberay.k8s.errors import ApiError
+from pulumi_kuberay.accelerators import tpu
+from pulumi_kuberay.k8s.errors import ApiError, ForbiddenError
 from pulumi_kuberay.manifest import raycluster as objects
 from pulumi_kuberay.manifest.raycluster import GroupSpec, head_of, worker_specs_of
 from pulumi_kuberay.manifest.revision import REVISION
 from pulumi_kuberay.objects import dig
 from pulumi_kuberay.observed.pods import read_pod
 from pulumi_kuberay.observed.work import Work
+from tests.support.nodes import node
 
 SECONDS_A_STEP = 3
 MISSING_IMAGE, HANGING_IMAGE = "example.com/missing", "example.com/hangs"
 _OWNER = [{"uid": "cr", "controller": True}]
+
+
+_TPU = {
+    tpu.MODEL_LABEL: "tpu-v6e-slice",
+    tpu.TOPOLOGY_LABEL: "2x4",
+    "cloud.google.com/gke-accelerator-count": "4",
+}
+_NODES = [
+    node(f"n{i}", _TPU | {tpu.POOL_LABEL: f"p{i}"}, cpu=999, memory="9Ti", **{tpu.RESOURCE: 8})
+    for i in range(40)
+]
 
 
 class Killed(BaseException):
@@ -39,11 +52,14 @@ class Pod:
     """The head that it has joined."""
     busy_until: float = 0
     gone_at: float | None = None
+    patched: dict | None = None
+    """Its annotations, once they are no longer its template's."""
     _read = None
 
     group = property(lambda self: self.made_from.name)
     image = property(lambda self: self.made_from.container["image"])
     revision = property(lambda self: self.made_from.annotations[REVISION])
+    annotations = property(lambda self: self.patched or self.made_from.annotations)
     is_terminating = property(lambda self: self.gone_at is not None)
     is_bad = property(lambda self: self.image.startswith((MISSING_IMAGE, HANGING_IMAGE)))
 
@@ -54,7 +70,7 @@ class Pod:
             labels[objects.REPLICA_INDEX] = str(self.index)
         if spec.hosts > 1:
             labels |= {objects.REPLICA_NAME: self.slice, objects.HOST_INDEX: str(self.host)}
-        metadata = {"name": self.name, "uid": self.name, "labels": labels, "annotations": spec.annotations}
+        metadata = {"name": self.name, "uid": self.name, "labels": labels, "annotations": self.annotations}
         metadata |= {"ownerReferences": _OWNER, "creationTimestamp": self.slice}
         metadata |= {"deletionTimestamp": "soon"} if self.is_terminating else {}
         status = {
@@ -341,6 +357,9 @@ class Api:
     def within(self, _namespace):
         return self
 
+    def everywhere(self):
+        return self
+
     def exists(self, plural, name):
         return True
 
@@ -355,9 +374,22 @@ class Api:
 
     def pages(self, plural, selectors):
         cluster = self.cluster
-        yield {"items": [pod.json() for pod in cluster.pods] if plural == "pods" else cluster.services}
+        if plural == "pods" and "labelSelector" in selectors:
+            yield {"items": [pod.json() for pod in cluster.pods]}
+        elif plural == "services":
+            yield {"items": cluster.services}
+        else:
+            yield {"items": _NODES if plural == "nodes" else []}
+
+    def create(self, plural, resource):
+        """So that bad images reach the rollout."""
+        raise ForbiddenError("", "", "create", plural)
 
     def patch(self, plural, name, patch):
+        if plural == "pods":
+            for pod in (pod for pod in self.cluster.pods if pod.name == name):
+                pod.patched, pod._read = _merged(pod.annotations, patch["metadata"]["annotations"]), None
+            return None
         assert plural == "rayclusters"
         self.cluster.between_calls()
         version = self.cluster.cr["metadata"]["resourceVersion"]

@@ -173,6 +173,11 @@ PINNED = {
     "Trainium2": "e81f6e9f",
     "Gaudi2": "25f6e9af",
     "Gaudi3": "25f6e9af",
+    "V100": "8d99bd1f",
+    "H20": "78119a31",
+    "B300": "fcf52abb",
+    "Trainium2-Ultra": "d8ed1d00",
+    "Trainium3": "0f6f3d1d",
 }
 
 

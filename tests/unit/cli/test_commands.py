@@ -30,7 +30,7 @@ def cli(capsys, tmp_path):
 
 def test_every_shipped_stack_is_valid(cli):
     status, out, _ = cli("validate", *STACKS)
-    assert (status, out.count(": ok\n")) == (0, 15)
+    assert (status, out.count(": ok\n")) == (0, 16)
 
 
 def test_validate_reports_every_file_and_every_fault(cli):

@@ -588,7 +588,10 @@ def test_companions_come_back_and_foreign_objects_do_not():
 def test_shipped_stacks_come_back(path):
     [stack] = read_stacks(str(path))
     kind = BY_KEY[stack.kind]
-    objects = kind.render(stack.cluster, "train", None).objects
+    # A pool is left behind, with a note, and the imported pods go on selecting it.
+    objects = [
+        each for each in kind.render(stack.cluster, "train", None).objects if each["kind"] != "NodePool"
+    ]
     assert kind.render(import_any(objects, None, None).config, "other", None).objects == objects
 
 

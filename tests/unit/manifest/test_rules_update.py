@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.configs import TPU, config, errors, warnings
+from tests.support.configs import TPU, config, errors, one, warnings
 
 SURGE = {"max_surge": 1}
 PLAIN = {"name": "plain"}
@@ -59,3 +59,11 @@ def test_what_cannot_work_is_refused_once(data, path, words):
 )
 def test_what_can_work_passes(data):
     assert warnings(data) == []
+
+
+def test_autoscaler_v1_without_a_restart_policy_gets_a_warning():
+    def warns(version, **keys):
+        data = one({"autoscaler": {"version": version}}, max_replicas=2, **keys)
+        return any("restart in place" in each for each in warnings(data))
+
+    assert (warns("v1"), warns("v1", restart_policy="Never"), warns("v2")) == (True, False, False)

@@ -8,10 +8,12 @@ from pulumi_kuberay.kinds.cluster.decide import decide
 from pulumi_kuberay.manifest import render
 from pulumi_kuberay.manifest.raycluster import worker_specs_of
 from pulumi_kuberay.manifest.revision import REVISION
-from pulumi_kuberay.observed.checkpoint import CHECKPOINT, Checkpoint
+from pulumi_kuberay.observed.checkpoint import CHECKPOINT, SURGE, Checkpoint
+from pulumi_kuberay.observed.pending import with_signals
 from pulumi_kuberay.observed.pods import NotReady
 from pulumi_kuberay.observed.snapshot import Snapshot
 from pulumi_kuberay.plan import Policy
+from pulumi_kuberay.rollout import diagnosis
 from pulumi_kuberay.rollout.progress import ProgressDeadline
 from pulumi_kuberay.rollout.rolling import next_step
 from tests.support.configs import one
@@ -38,6 +40,38 @@ def test_a_broken_slice_goes_first_and_alone():
         one(replicas=3), one(replicas=3, cpu=3), lambda pod: replace(pod, ready=pod.name != "g-2-0")
     )
     assert deleted(*state) == ["g-2-0"]
+
+
+@pytest.mark.parametrize("update", [{}, {"max_surge": 1, "max_unavailable": 1}])
+def test_where_nodes_are_in_doubt_no_slice_goes_until_the_first_successor_is_ready(update):
+    new = one(replicas=3, cpu=3, update=update)
+    observed, policy = rolling(one(replicas=3), new)
+    policy = replace(policy, successor_first={"g"})
+    step = next_step(observed, policy, Checkpoint())
+    assert (step.stops, [each.surge for each in step.resizes]) == ([], [1])
+
+    (group,) = worker_specs_of(observed.cr)
+    group.spec.update(replicas=4, minReplicas=4, maxReplicas=4)
+    observed.cr["metadata"]["annotations"][SURGE] = '{"g": 1}'
+    ready = replace(Snapshot.assumed(render(new, "c").cr).pods[1], name="new", uid="new", index=3)
+    pending = replace(ready, running=False, ready=False, node=None, not_ready=NotReady("", lacks_room=True))
+    assert not next_step(replace(observed, pods=[*observed.pods, pending]), policy, Checkpoint()).acts
+    assert len(next_step(replace(observed, pods=[*observed.pods, ready]), policy, Checkpoint()).stops) == 2
+
+
+@pytest.mark.parametrize(
+    ("reason", "line"), [("Nominated", "a node is on its way"), ("FailedScheduling", "no node will come")]
+)
+def test_the_progress_line_says_whether_a_node_comes_and_never_fails_at_once(reason, line):
+    why = "unschedulable: 0/2 nodes are available: 2 node(s) didn't match Pod's node affinity/selector."
+    pending = {"running": False, "ready": False, "not_ready": NotReady(why, lacks_room=True)}
+    observed, policy = rolling(one(), one(), lambda pod: replace(pod, **pending) if pod.group == "g" else pod)
+    event = {"involvedObject": {"uid": "g-0-0"}, "source": {"component": "karpenter"}, "reason": reason}
+    observed = replace(observed, pods=with_signals(observed.pods, [event | {"message": "did not tolerate"}]))
+    step = next_step(observed, policy, Checkpoint())
+    assert f"g 0/1 ready ({line})" in diagnosis.progress(observed, step)
+    failure = failure_of(ProgressDeadline(policy, None, 0), observed, step, 0)
+    assert (line in (failure or "")) == (reason == "FailedScheduling")
 
 
 def test_no_running_worker_goes_while_the_head_is_down():

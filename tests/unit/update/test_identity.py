@@ -55,6 +55,8 @@ class Server:
         def pages(plural, _selectors):
             if plural == "secrets" and self.secrets is None:
                 raise ForbiddenError("", "", "list", plural)
+            if plural in ("nodes", "poddisruptionbudgets"):
+                raise ForbiddenError("", "", "list", plural)
             yield {"items": self.secrets if plural == "secrets" else list(self.objects.values())}
 
         return SimpleNamespace(
@@ -63,7 +65,8 @@ class Server:
             within=self.api,
             pages=pages,
             get=lambda plural, name: self.find(f"{namespace}/{name}") if plural.startswith("ray") else None,
-            **dict.fromkeys(("try_create", "try_apply", "exists"), lambda *_: True),
+            try_create=lambda _, resource: resource,
+            **dict.fromkeys(("try_apply", "exists"), lambda *_: True),
         )
 
     def made_by_hand(self, name, **metadata):

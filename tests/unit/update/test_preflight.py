@@ -28,6 +28,12 @@ class Server:
     def exists(self, *_):
         return self._exists()
 
+    def get(self, *_):
+        return {"data": {"k": ""}} if self._exists() else None
+
+    def pages(self, plural, _):
+        raise ForbiddenError("", "", "list", plural)
+
 
 def findings(server, **keys):
     old, new = render(one(), "c"), render(one(**{"image": "new"} | keys), "c")
@@ -41,26 +47,32 @@ def denied(detail, status=403):
     return ApiError(status, detail, "Forbidden", detail)
 
 
-def test_references_leave_out_what_is_optional_or_made_for_the_cluster():
+def test_references_leave_out_what_is_optional_or_made_by_kuberay():
     volumes = [
         {"name": "a", "secret": {"secretName": "mounted"}},
         {"name": "b", "persistentVolumeClaim": {"claimName": "data"}},
         {
             "name": "c",
-            "projected": {"sources": [{"secret": {"name": "projected"}}, {"configMap": {"name": "map"}}]},
+            "projected": {
+                "sources": [
+                    {"secret": {"name": "projected"}},
+                    {"configMap": {"name": "map", "items": [{"key": "file", "path": "f"}]}},
+                ]
+            },
         },
         {"name": "d", "configMap": {"name": "maybe", "optional": True}},
     ]
     env = {
         "A": {"secret": "read", "key": "k"},
-        "OURS": {"config_secret": "token"},
         "KUBERAYS": {"secret": "train", "key": "auth_token"},
     }
     cr = render(one(volumes=volumes, env=env, env_from=[{"configMapRef": {"name": "all"}}]), "c").cr
     assert references(cr, worker_specs_of(cr)[0]) == {
-        *(("secrets", name) for name in ("mounted", "projected", "read")),
-        *(("configmaps", name) for name in ("map", "all")),
-        ("persistentvolumeclaims", "data"),
+        **{("secrets", name): set() for name in ("mounted", "projected")},
+        ("secrets", "read"): {"k"},
+        ("configmaps", "map"): {"file"},
+        ("configmaps", "all"): set(),
+        ("persistentvolumeclaims", "data"): set(),
     }
 
 

@@ -197,7 +197,8 @@ class Reconciler:
             if pod.revision is None
         ]
         stamp_pods(self._api, late)
-        self._note(Checkpoint())
+        stale = {group.name for group in step.state.groups.values() if group.stale}
+        self._note(Checkpoint(moved=[name for name in self._checkpoint.moved if name in stale]))
 
     def _note(self, checkpoint: Checkpoint) -> None:
         if checkpoint != self._checkpoint:

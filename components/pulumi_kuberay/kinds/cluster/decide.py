@@ -19,6 +19,7 @@ from ...plan.managed_fields import hand_over
 from ...plan.policy import Policy
 from ...plan.preview import Preview, creation
 from ...plan.restarts import FullRestart, Restarts, by_recreate_strategy, restarts
+from ...plan.successors import Placements, successions
 
 _IMMUTABLE = (("managedBy",), ("gcsFaultToleranceOptions", "backend"))
 
@@ -77,6 +78,7 @@ def decide(
         plan,
         refusal=". ".join(refusals) or None,
         stops=stops,
+        successions=list(successions(state, going, before)) if stops else [],
         waiting=guard.waiting([*write_stops, *suspended], observed.work, policy),
         observed=observed,
         write_stops=write_stops,
@@ -163,10 +165,13 @@ def _checkpoint(
     }
     built_from = digest(service_shape(live))
     outdated = observed.services or () if built_from != digest(service_shape(after.cr)) else ()
+    placements = Placements(live, after.cr)
+    stale = [group for group in after.groups.values() if group.stale or group.malformed]
     return replace(
         awaiting(replace(noted, awaited={**growing, **noted.awaited}), restarting),
         rewrite=bool(noted.rewrite or workload or hand_over(live)),
         service={**{uid_of(service) or "": built_from for service in outdated}, **noted.service},
         ingress=noted.ingress or bool(head_of(live).spec.get("enableIngress")),
         workload=uid_of(workload) if workload else noted.workload,
+        moved=[group.name for group in stale if placements.has_moved(group.spec, group.name)],
     )

@@ -77,7 +77,7 @@ class ClusterKind(Kind[Snapshot, ClusterDecision]):
         wanted = cast(Declared, declared)
         if (
             snapshot is None
-            or Checkpoint.of(snapshot.cr).annotation
+            or Checkpoint.of(snapshot.cr).is_unfinished
             or not drift.is_in_sync(wanted, snapshot)
         ):
             return None
@@ -140,6 +140,8 @@ class ClusterKind(Kind[Snapshot, ClusterDecision]):
             "head_service": head_service_name(declared),
             **{f"{name}_address": address for name, address in addresses.items()},
             "auth_secret_name": summary.auth_secret_name(declared),
+            "pod_selector": summary.pod_selector(declared),
+            "ports": summary.ports(declared),
             "groups": summary.group_summaries(declared),
         }
 

@@ -10,7 +10,9 @@ from ...objects import UNKNOWN, Json, Object
 from ...observed.snapshot import Snapshot
 from ...observed.work import Work
 from ...plan import Plan, Policy
+from ...plan.nodes import pools_that_go
 from ...update.kind import Past
+from ...update.preflight import Findings, Trial
 from ..workload.decide import WorkloadDecision
 from ..workload.kind import Look, WorkloadContext, WorkloadKind
 from ..workload.reading import read_snapshot
@@ -25,8 +27,18 @@ from .render import render_service, serve_service_name, strategy_of
 from .spec import ServiceSpec
 
 
+def _check_old_pools_outlast_the_switch(trial: Trial, findings: Findings) -> None:
+    going = pools_that_go(trial.old_cluster, trial.cluster, trial.pods)
+    if going and trial.stops and not (trial.waits or trial.successions):
+        findings.denial = (
+            f"wait: false would have Pulumi delete the pool {min(going)} while its pods still take the "
+            "requests. Remove it for this update"
+        )
+
+
 class ServiceKind(WorkloadKind):
     name, key, model = "RayService", "service", ServiceSpec
+    checks = (_check_old_pools_outlast_the_switch,)
 
     def render(self, spec: object, name: str, supply: Supply | None) -> RenderedWorkload[ServiceSpec]:
         return render_service(spec, name, supply)

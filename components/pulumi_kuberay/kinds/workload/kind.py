@@ -16,6 +16,7 @@ from ...observed.work import Work
 from ...plan import Policy, guard
 from ...plan.managed_fields import hand_over
 from ...plan.replacement import Replacement
+from ...plan.successors import after_an_outage
 from ...plan.transforms import refusal_of_transform, rewritten
 from ...update.kind import Context, Kind, Past
 from ...update.snapshots import read_custom
@@ -95,6 +96,8 @@ class WorkloadKind(Kind[WorkloadSnapshot, WorkloadDecision]):
         stops = guard.at_stake(pod for pod in (snapshot.pods if snapshot else ()) if pod.group in stopping)
         is_outage = decision.replaces or decision.stops_everything
         decision = replace(decision, stops=stops, stops_everything=is_outage and bool(stops))
+        if is_outage and (successor := cluster_of(declared)):
+            decision = replace(decision, successions=list(after_an_outage(successor, stops)))
         if snapshot and decision.is_certain:  # What is unknown is guarded once it is known.
             for cluster in snapshot.clusters.values():
                 decision = _with_busy_guard(

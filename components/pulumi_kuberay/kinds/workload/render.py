@@ -7,6 +7,7 @@ from typing import Any, Final, Generic, TypeVar
 
 from ...faults import NO_VALUE, Fault, SpecError
 from ...files import FileFault, parse_documents
+from ...manifest import eviction
 from ...manifest.fields import FieldCheck
 from ...manifest.merge import merge
 from ...manifest.placement import REQUIRED
@@ -110,6 +111,7 @@ class WorkloadRenderer(Generic[S]):
             annotations=dict(valid.annotations),
         )
         self._companions: Sequence[Json] = []
+        self._cluster: ClusterSpec | None = None
         if problem := service_name_problem(self.name, _LONGEST_NAME):
             self.faults.append(Fault("name", self.name, *problem))
 
@@ -131,12 +133,14 @@ class WorkloadRenderer(Generic[S]):
                 problem = f"contradicts the {self._kind}'s {key}"
                 self.faults.append(Fault(f"cluster.{key}", NO_VALUE, problem, "remove one of them"))
         try:
-            rendered = render(cluster.model_copy(update=own | {"name": self.name}), self.name)
+            rendered = render(
+                cluster.model_copy(update=own | {"name": self.name}), self.name, kind=self._kind
+            )
         except SpecError as error:
             self._add_faults(error.faults)
             return None
         self._add_faults(rendered.warnings)
-        cr = rendered.cr
+        cr, self._cluster = eviction.unprotected(rendered.cr), rendered.spec
         self.faults += (fault.under("cluster.raw_spec") for fault in _refused_fields(self._kind, cr))
         self.faults += _tpu_host_names(cr, is_imported=not cluster.defaults)
         if cluster.defaults:
@@ -214,6 +218,8 @@ class WorkloadRenderer(Generic[S]):
         }
         metadata = self.metadata | {"annotations": own | stamps}
         cr = {"apiVersion": "ray.io/v1", "kind": self._kind, "metadata": metadata, "spec": spec}
+        if self._cluster and (cluster := cluster_of(cr)):  # Last, so that no hash holds it.
+            eviction.protect(self._cluster, cluster)
         return RenderedWorkload(self.spec, cr, self._companions, self.faults, self._source)
 
 

@@ -47,6 +47,10 @@ class WorkloadSnapshot:
     def pods(self) -> list[Pod]:
         return [pod for cluster in self.clusters.values() for pod in cluster.own_pods]
 
+    @property
+    def own_pods(self) -> list[Pod]:
+        return self.pods
+
     def with_work(self, read: Callable[[Snapshot], Work]) -> "WorkloadSnapshot":
         return replace(self, clusters={name: each.with_work(read) for name, each in self.clusters.items()})
 

@@ -19,6 +19,7 @@ def check(context: Context) -> Iterator[Fault]:
     yield from _exposure(context)
     yield from _resource_names(context)
     yield from _slices_from_zero(context)
+    yield from _idle_workers_restart(context)
     for group in context.groups:
         yield from _istio(context, group)
         if context.has_defaults(group) and (slices := context.slices(group)):
@@ -78,6 +79,17 @@ def _slices_from_zero(context: Context) -> Iterator[Fault]:
                 problem += ", which slice_placement_group never makes"
             fix = "use 1 or more, or start jobs with a placement group that has a bundle for each host"
             yield Fault(context.path(group, "min_replicas", "minReplicas"), 0, problem, fix)
+
+
+def _idle_workers_restart(context: Context) -> Iterator[Fault]:
+    """KubeRay sets `restartPolicy: Never` only for v2. Here a default would restart the pods that run."""
+    if not context.autoscaled or context.autoscaler_version != "v1":
+        return
+    for group in filter(context.has_defaults, context.groups):
+        if group.minimum < group.maximum and "restartPolicy" not in group.pod:
+            problem = "is unset under autoscaler v1, so an idle worker can restart in place and keep its node"
+            path = context.path(group, "restart_policy", "restartPolicy")
+            yield Fault(path, NO_VALUE, problem, "write Never, or use autoscaler v2")
 
 
 def _resource_names(context: Context) -> Iterator[Fault]:
