@@ -64,12 +64,14 @@ class Children:
             opts = ResourceOptions.merge(ResourceOptions.merge(given, own), opts)
             gate = await self._add(lambda o: pulumi.Stash(f"{self._name}-gate", input=value, opts=o), opts)
             self._first.append(gate)
-            return await gate.output.is_known()
+            # A skipped step has no id. After a failure it answers as a preview would, and under `destroy`
+            # with what the state has.
+            answered = dig(await gate.input.future(), "pending")
+            return not await gate.id.is_known() and answered in (None, dig(value, "pending"))
 
         call = self._hooks.on("gate", hook and (lambda args: hook(dig(args.old_inputs, "input"))))
-        # A recorded gate keeps its output under `destroy` and `--target`, and has none after a failure.
-        has_output = self._wait(register())
-        self._is_approved, self.was_skipped = call.has_run, bool(hook) and not (call.has_run or has_output)
+        is_skipped = self._wait(register())
+        self._is_approved, self.was_skipped = call.has_run, bool(hook) and is_skipped
         return call.result()
 
     def companions(self, companions: Sequence[Companion], *, are_approved: bool) -> None:
