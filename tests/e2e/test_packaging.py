@@ -135,7 +135,7 @@ def test_a_new_project_installs_deploys_edits_and_destroys(new_stack, internet, 
 
     stack.pulumi("destroy", "--yes")
     assert not stack.list("rayclusters")
-    asked = {request.handler.path for request in internet.seen} - {UPDATE_CHECK}
+    asked = {request.path for request in internet.seen if request.headers["Host"] != UPDATE_CHECK}
     assert [path.partition("-v")[0] for path in asked] == [f"/{PROVIDER_PROGRAM}"]
 
 
