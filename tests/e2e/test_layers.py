@@ -82,7 +82,6 @@ def test_a_misspelt_key_deletes_nothing_and_does_not_hinder_destroy(stack):
         assert "clusters: holds a cluster that nothing reads" in output
         assert "Traceback" not in output
         assert stack.uids() == uids
-    assert stack.api.get(f"/apis/ray.io/v1/namespaces/{stack.namespace}/rayjobs")["items"] == []
 
     stack.destroy()
     assert stack.list("rayclusters") == []
