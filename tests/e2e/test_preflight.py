@@ -377,3 +377,22 @@ def test_a_denied_replacement_keeps_the_cluster_in_a_program_with_transforms(sta
     with requiring(stack, "object.metadata.name == 'c'", "not that name"):
         assert "not that name" in stack.up(config | {"name": "d"}, fails=True)
     assert stack.uids() == uids
+
+
+def test_the_autoscalers_container_has_to_pass_pod_security_too(stack):
+    labels = {"pod-security.kubernetes.io/enforce": "restricted"}
+    stack.api.apply(
+        {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": stack.namespace, "labels": labels}}
+    )
+    locked = cluster(
+        pod_security_context={"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}},
+        security_context={"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
+        update={"allow": "all"},
+    )
+    stack.up(locked | {"autoscaler": True})
+    [head] = stack.pods()
+    assert [each["name"] for each in head["spec"]["containers"]] == ["ray", "autoscaler"]
+
+    output = stack.up(locked | {"autoscaler": {"security_context": {"runAsUser": 1000}}}, fails=True)
+    assert 'container "autoscaler" must set' in output
+    assert stack.uids() == {head.uid}

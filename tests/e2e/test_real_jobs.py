@@ -1,6 +1,7 @@
 """RayJobs on real Ray. A new uid is a new run, since KubeRay runs each object once."""
 
 import json
+import re
 import sys
 
 import pytest
@@ -74,6 +75,52 @@ def test_a_job_runs_once_on_a_cluster_that_then_goes(box, tmp_path_factory, quic
         assert (uid(stack, "squares"), stack.clusters()) == (first, [])
         assert "the job runs again" in stack.preview({"job": job | {"rerun_token": "2"}})
         assert "squares: succeeded" in stack.cli("status", f"{stack.namespace}/squares", "--check")
+
+
+def test_a_jobs_output_outlasts_its_cluster_and_stays_out_of_the_state(box, tmp_path_factory, quick_env):
+    entrypoint = 'sleep 8; echo "key $KEY"; echo sum $((6 * 7007))'
+    cluster = HEAD_ONLY | {"env": {"KEY": {"config_secret": "key"}}}
+    with owner_stack(box, tmp_path_factory, quick_env) as stack:
+        stack.pulumi("config", "set", "--secret", "key", "open sesame")
+        plans = {"PULUMI_KUBERAY_PLAN_DIR": str(stack.directory / "plans")}
+        up = stack.start_up({"job": {"name": "sum", "entrypoint": entrypoint, "cluster": cluster}}, env=plans)
+        eventually(lambda: stack.list("rayjobs"), PATIENCE)
+        followed = stack.cli("logs", f"{stack.namespace}/sum", "--follow")
+        output = stack.finish(up)
+
+        assert followed.endswith("key [secret]\nsum 42042\n")
+        assert re.search(r"The end of the job's log:.*key \[secret\]\s+sum 42042", output, re.DOTALL)
+        stored = [stack.pulumi("stack", "export"), *(f.read_text() for f in stack.directory.glob("plans/*"))]
+        assert (len(stored), [text for text in stored if "42042" in text]) == (3, [])
+
+
+def test_a_job_is_resumed_retried_and_cleaned_up_by_a_rule(box, tmp_path_factory, quick_env):
+    job = {"name": "etl", "entrypoint": "echo no luck; exit 3", "cluster": HEAD_ONLY}
+    job |= {"submission_mode": "SidecarMode", "backoff_limit": 1}
+    with owner_stack(box, tmp_path_factory, quick_env) as stack:
+        assert "is suspended" in stack.up({"job": job | {"suspend": True}}, fails=True)
+        first = uid(stack, "etl")
+        assert not stack.clusters()
+
+        rules = [{"policy": "DeleteCluster", "job_deployment_status": "Failed"}]
+        output = stack.up({"job": job | {"deletion_rules": rules, "wait": WAIT}}, fails=True)
+        assert "the job is resumed" in output
+        assert "no luck" in output.partition("etl failed")[2]
+        assert (uid(stack, "etl"), stack.get("rayjobs", "etl")["status"]["failed"]) == (first, 2)
+        eventually(lambda: not stack.clusters())
+
+
+def test_a_job_that_loses_its_cluster_is_red(box, tmp_path_factory, quick_env):
+    submitter = {"image": "rayproject/ray:2.61.0", "pod_labels": {"team": "a"}}
+    job = {"entrypoint": "sleep 900", "submission_mode": "K8sJobMode", "submitter": submitter}
+    with owner_stack(box, tmp_path_factory, quick_env) as stack:
+        stack.program(ON_A_CLUSTER)
+        up = stack.start_up({"cluster": HEAD_ONLY | {"wait": WAIT}, "job": job})
+        eventually(lambda: "RUNNING" in str([each.get("status") for each in stack.list("rayjobs")]), PATIENCE)
+        assert [pod for pod in stack.list("pods") if pod["metadata"]["labels"].get("team") == "a"]
+
+        stack.delete("rayclusters", "train")
+        assert "ended with its cluster train" in stack.finish(up, fails=True)
 
 
 class TestOnACluster:

@@ -1,5 +1,6 @@
 """RayServices on real Ray. The tests share one service, and each starts by declaring it as it was."""
 
+import base64
 import contextlib
 import json
 import threading
@@ -25,7 +26,7 @@ def service(greeting="Hello", import_path="hello:build", cluster=None, **keys):
         "name": "hello",
         "serve_config": {"applications": [application]},
         "cluster": SHIPPED["cluster"] | {"worker_groups": [WORKERS]} | (cluster or {}),
-        "raw_spec": {"rayClusterDeletionDelaySeconds": 10},
+        "cluster_deletion_delay_seconds": 10,
         "wait": WAIT,
     }
     return {"service": own | keys}
@@ -83,7 +84,7 @@ class TestOneService:
         assert stack.clusters() == [outputs["active_cluster"]]
         stack.assert_settled()
 
-        assert "in place; no pod is touched" in stack.up(service("Howdy"))
+        assert "in place; Serve restarts hello; no pod is touched" in stack.up(service("Howdy"))
         assert answer(stack) == "Howdy"
 
         assert "No module named 'helo'" in stack.up(service("Howdy", "helo:build"), fails=True)
@@ -91,11 +92,15 @@ class TestOneService:
         assert (answer(stack), stack.uids()) == ("Hello", pods)
 
     def test_a_config_that_serve_refuses_is_red(self, stack):
-        config = service()
-        config["service"]["serve_config"]["applications"][0]["deployments"] = [
-            {"name": "hello", "num_replicas": "many"}
-        ]
-        assert "Serve refuses" in stack.up(config, fails=True)
+        """Under a later Ray, raw text that we would refuse only warns."""
+        application = service()["service"]["serve_config"]["applications"][0]
+        text = yaml.safe_dump(
+            {"applications": [application | {"deployments": [{"name": "hello", "num_replicas": "many"}]}]}
+        )
+        later = {"ray_version": "2.62.0", "image": "rayproject/ray:2.61.0"}
+        assert "Serve refuses" in stack.up(
+            service(cluster=later, serve_config={}, raw_spec={"serveConfigV2": text}), fails=True
+        )
 
     def test_edits_that_kuberay_ignores_are_carried_out(self, stack):
         head = stack.uids("head")
@@ -144,6 +149,42 @@ class TestOneService:
             time.sleep(0.5)
         stack.finish(process)
         assert (old in stack.clusters(), secret in secrets()) == (False, False)
+
+
+def test_a_first_cluster_is_resized_and_the_plan_names_what_serve_restarts(box, tmp_path_factory, quick_env):
+    def declared(workers, greeting="Hello", **deployment):
+        # The head has room for one replica, and only the code says what each takes.
+        head = SHIPPED["cluster"]["head"] | {"cpu": 1}
+        code = {key: head[key] for key in ("env", "volumes", "volume_mounts", "pod_annotations")}
+        config = service(
+            greeting, cluster={"head": head, "worker_groups": [WORKERS | code | {"replicas": workers}]}
+        )
+        config["service"]["serve_config"]["applications"][0]["deployments"] = [
+            {"name": "hello", "num_replicas": 2} | deployment
+        ]
+        return config
+
+    def replicas():
+        head, token = stack.outputs()["service"]["dashboard_address"], {"Authorization": f"Bearer {secret()}"}
+        found = json.loads(stack.sandbox.http(f"{head}/api/serve/applications/", headers=token)[1])
+        return {
+            each["replica_id"] for each in found["applications"]["hello"]["deployments"]["hello"]["replicas"]
+        }
+
+    def secret():
+        return base64.b64decode(stack.get("secrets", stack.clusters()[0])["data"]["auth_token"]).decode()
+
+    with owner_stack(box, tmp_path_factory, quick_env) as stack:
+        stack.up({"service": declared(0)["service"] | {"wait": False}})
+        [first] = eventually(stack.clusters)
+        stack.up(declared(1))
+        before = replicas()
+        assert (stack.clusters(), len(stack.pods("cpu")), len(before)) == ([first], 1, 2)
+
+        assert "is reconfigured, and no replica restarts" in stack.up(declared(1, max_ongoing_requests=9))
+        assert replicas() == before
+        assert "Serve restarts hello" in stack.up(declared(1, "Howdy", max_ongoing_requests=9))
+        assert (replicas() & before, answer(stack)) == (set(), "Howdy")
 
 
 def test_a_running_service_is_adopted_and_later_recreated(box, tmp_path_factory, quick_env):

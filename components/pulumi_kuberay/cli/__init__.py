@@ -12,6 +12,7 @@ from ..names import dns_label_problem, object_name_problem
 from . import commands
 from .connect import connect, split_command
 from .diff import diff
+from .logs import show_logs
 from .messages import report
 from .status import show_status
 
@@ -59,16 +60,22 @@ def _parser() -> argparse.ArgumentParser:
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(
-        name: str, run: Callable[[argparse.Namespace], int], *, key: bool = False, live: bool = False
+        name: str,
+        run: Callable[[argparse.Namespace], int],
+        *,
+        key: bool = False,
+        live: bool = False,
+        kind: str | None = None,
     ) -> argparse.ArgumentParser:
         sub = subparsers.add_parser(name, help=run.__doc__, description=run.__doc__)
-        sub.set_defaults(run=run)
+        sub.set_defaults(run=run, kind=kind)
         if key:
             sub.add_argument(
                 "--key", help="the config key to read (default: each of cluster, job and service that is set)"
             )
-        if live:
+        if live and not kind:
             sub.add_argument("--kind", choices=KEYS, help="which, if objects of several kinds share the name")
+        if live:
             sub.add_argument("--kubeconfig", metavar="PATH", help="default: the one that kubectl would use")
             sub.add_argument("--context", metavar="NAME", help="default: the current one")
         return sub
@@ -118,6 +125,14 @@ def _parser() -> argparse.ArgumentParser:
     )
     which.add_argument("--stack", "-s", metavar="NAME", help="default: the selected one")
     connector.add_argument("--port", type=int, default=0, help="the local port (default: any free one)")
+
+    logs = command("logs", show_logs, live=True, kind="job")
+    job = logs.add_mutually_exclusive_group()
+    job.add_argument(
+        "cluster", metavar="NAMESPACE/NAME", type=_reference, nargs="?", help="default: the stack's job"
+    )
+    job.add_argument("--stack", "-s", metavar="NAME", help="default: the selected one")
+    logs.add_argument("--follow", "-f", action="store_true", help="go on until the job ends")
 
     command("accelerators", commands.accelerators)
     command("schema", commands.schema)

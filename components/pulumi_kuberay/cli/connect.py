@@ -39,7 +39,7 @@ def connect(args: Namespace) -> int:
     from ..ray.tunnel import Tunnel  # Late, so that the offline commands load no Kubernetes client.
     from ..update.snapshots import observe
 
-    inspector = _named_cluster(args) if args.cluster else _cluster_of_stack(args)
+    inspector = find_inspector(args)
     with Tunnel(inspector.api, inspector.observed, observe, args.port, _warn) as tunnel:
         if tunnel.wants_token and not tunnel.token:
             _warn("Ray wants a token, and the head's env names none, so you have to supply it")
@@ -59,9 +59,12 @@ def connect(args: Namespace) -> int:
     return 0
 
 
-def _named_cluster(args: Namespace) -> "Inspector | WorkloadInspector":
+def find_inspector(args: Namespace) -> "Inspector | WorkloadInspector":
+    """For the object that is named, or else the one that the stack has deployed."""
     from ..kinds.status import inspect
 
+    if not args.cluster:
+        return _cluster_of_stack(args)
     name, namespace = args.cluster
     return inspect(name, namespace, args.kubeconfig, args.context, args.kind)
 

@@ -129,6 +129,7 @@ class Component(pulumi.ComponentResource):
         self._children.resolved = resolved = await resolving
         await refuse_misspelt_keys()
         rendered, settings, program = resolved.rendered, await read_settings(self), self._program
+        program.secrets.update(resolved.secrets.values(), sdk_compat.config_secrets())
         for warning in dict.fromkeys(map(str, rendered.warnings)):
             pulumi.log.warn(warning, self)
         if settings.render_yaml_to_directory or not sdk_compat.has_engine():

@@ -1,5 +1,7 @@
 """Everything that has to reach into the Pulumi SDK, because its public API has no way to do it."""
 
+import contextlib
+import json
 import signal
 import threading
 from collections.abc import Awaitable, Callable, Iterator, Mapping
@@ -9,7 +11,7 @@ from typing import Any, Literal, TypeVar
 import grpc
 import pulumi
 from google.protobuf import struct_pb2
-from pulumi.runtime import _callbacks, rpc, settings
+from pulumi.runtime import _callbacks, config, rpc, settings
 from pulumi.runtime.proto import engine_pb2, resource_pb2
 from pulumi.runtime.proto.resource_pb2_grpc import ResourceMonitorStub
 from pulumi.runtime.stack import run_pulumi_func
@@ -72,6 +74,21 @@ def log(
 
 async def hook_registered(hook: pulumi.ResourceHook) -> None:
     await hook._registered
+
+
+def config_secrets() -> list[str]:
+    """The values of the config's keys that are secret, or hold a secret. Of a mapping, each text in it."""
+
+    def texts(value: object) -> list[str]:
+        inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else None
+        return [str(value)] if inner is None else [text for each in inner for text in texts(each)]
+
+    found = []
+    for key in config._SECRET_KEYS.get():
+        found.append(text := str(config.get_config(key)))
+        with contextlib.suppress(ValueError):
+            found += texts(json.loads(text)) if text.startswith(("{", "[")) else ()
+    return found
 
 
 def has_engine() -> bool:

@@ -191,9 +191,11 @@ class Client:
         headers = {"Content-Type": "application/json-patch+json"}
         return self._json(_Request("patch", plural, name, query=_DRY_RUN, headers=headers, body=patch))
 
-    def log(self, pod: str, container: str | None = None, tail_lines: int = 50) -> str:
-        """The end of a container's log."""
-        query = {"tailLines": str(tail_lines)} | ({"container": container} if container else {})
+    def log(self, pod: str, container: str | None = None, tail_lines: int | None = 50) -> str:
+        """The end of a container's log, or all of it."""
+        query = {
+            key: str(value) for key, value in (("tailLines", tail_lines), ("container", container)) if value
+        }
         request = _Request("get", "pods", pod, "log", query, {"Accept": "application/json, */*"})
         return str(self._retry(lambda: self._open(request)).data.decode(errors="replace"))
 

@@ -15,7 +15,7 @@ from ..spec import HEAD
 from ..update.snapshots import observe, read_custom
 from .cluster.status import SECONDS_BETWEEN_READS, SECONDS_FOR_RAY, Inspector, client_like_kubectl
 from .importer import ImportedWorkload, import_workload
-from .job.converge import look_at_job
+from .job.progress import job_wait_status
 from .job.render import selected_cluster
 from .registry import CLUSTER, JOB, KINDS, SERVICE, AnyKind
 from .service.progress import service_wait_status
@@ -84,7 +84,7 @@ class WorkloadInspector:
         if self._kind is SERVICE:
             wait_status = service_wait_status(workload, workload.applications)
         else:
-            wait_status = look_at_job(self.api, workload.cr)[1]
+            wait_status = job_wait_status(workload)
         clusters = [
             status_of(each, read_work(self.api, each, seconds=SECONDS_FOR_RAY) if work else None)
             for each in filter(None, [*workload.clusters.values(), self._selected()])

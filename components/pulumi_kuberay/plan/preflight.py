@@ -4,7 +4,16 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ..manifest.raycluster import CLUSTER, GROUP, NODE_TYPE, GroupSpec, head_of, is_autoscaled
+from ..manifest.raycluster import (
+    CLUSTER,
+    GROUP,
+    HOST_INDEX,
+    NODE_TYPE,
+    REPLICA_INDEX,
+    GroupSpec,
+    head_of,
+    is_autoscaled,
+)
 from ..manifest.summary import auth_secret_name
 from ..objects import Json, Object, copied, dig
 from ..observed.pods import Pod
@@ -60,6 +69,11 @@ def trial_pod(cr: Object, group: GroupSpec) -> Json:
         NODE_TYPE: "head" if group.is_head else "worker",
         GROUP: "headgroup" if group.is_head else group.name,
     }
+    if "google.com/tpu" in group.limits and not group.is_head:
+        # GKE's webhook ignores dry runs. Without these it would count this pod, and wait for it to appear.
+        labels |= {REPLICA_INDEX: "0", HOST_INDEX: "0"}
+    if group.is_head and is_autoscaled(cr):
+        spec["containers"].append(_autoscaler(cr, group))
     # The rules have checked that a mount without a volume is of one that the operator adds.
     containers = [*spec["containers"], *spec.get("initContainers", ())]
     mounted = {mount["name"] for each in containers for mount in each.get("volumeMounts", ())}
@@ -69,6 +83,19 @@ def trial_pod(cr: Object, group: GroupSpec) -> Json:
         del spec["serviceAccountName"]  # The operator creates it for the autoscaler.
     metadata = {"name": f"{name}-preflight", "labels": labels, "annotations": metadata.get("annotations", {})}
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+
+
+def _autoscaler(cr: Object, head: GroupSpec) -> Json:
+    """The container that KubeRay adds to the head. It takes nothing from Ray's but the image."""
+    size, options = {"cpu": "500m", "memory": "512Mi"}, cr["spec"].get("autoscalerOptions") or {}
+    fields = ("image", "imagePullPolicy", "resources", "env", "envFrom", "volumeMounts", "securityContext")
+    container = {
+        "name": "autoscaler",
+        "image": head.container.get("image"),
+        "imagePullPolicy": "IfNotPresent",
+    }
+    container["resources"] = {"requests": size, "limits": size}
+    return container | {field: copied(options[field]) for field in fields if field in options}
 
 
 def references(cr: Object, group: GroupSpec) -> dict[tuple[str, str], set[str]]:

@@ -1,7 +1,7 @@
 """What differs between a cluster, a job and a service. The flow asks a `Kind`, and never which one it has."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
@@ -76,6 +76,10 @@ class Context(Generic[S, D]):
     writes: bool
     guard: Guard
     report: Report
+    info: Callable[[str], None]
+    """Shows a message that stays."""
+    secrets: Collection[str] = field(repr=False)
+    """The stack's secret values, which no message may show."""
 
 
 class Kind(ABC, Generic[S, D]):

@@ -361,6 +361,8 @@ def _context(approval: Approval, api: Client) -> Context[Any, Any]:
         approval.writes,
         approval.guard,
         report,
+        request.console.info,
+        tuple(request.program.secrets),
     )
 
 

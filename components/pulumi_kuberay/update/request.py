@@ -34,6 +34,8 @@ class Program:
         self.members: list[Member] = []
         self.claims: dict[tuple[str, ...], str] = {}
         """By server, namespace, kind and name: the URN of the first component that needs that object."""
+        self.secrets: set[str] = set()
+        """The values of the config's secrets, and of the secret Outputs in our specs."""
         self.namespace_locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         self._state: Resources | KubeRayError | None = None
         self._reading = threading.Lock()

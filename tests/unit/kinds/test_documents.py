@@ -4,6 +4,7 @@ import json
 
 import jsonschema
 import pytest
+import yaml
 
 from pulumi_kuberay import (
     AutoscalingConfig,
@@ -190,3 +191,8 @@ def test_raw_text_is_the_way_out_under_a_later_ray():
 def test_very_many_unknown_keys_make_few_warnings():
     warnings = job(runtime_env={f"option{number}": 1 for number in range(500)}).warnings
     assert (len(warnings), warnings[-1].problem) == (21, "has 480 more keys that Ray ignores")
+
+
+def test_a_control_character_reaches_the_operator_as_an_escape():
+    env = {"env_vars": {"A": "é\x7f\x9b"}}
+    assert yaml.safe_load(job(runtime_env=env).cr["spec"]["runtimeEnvYAML"]) == env

@@ -1,27 +1,112 @@
-"""Follows a RayJob, and removes one that is to run again."""
+"""Follows a RayJob and its log, and removes one that is to run again."""
 
 import contextlib
 import time
+from collections.abc import Callable
+from dataclasses import replace
 
 from ...faults import KubeRayError
 from ...k8s.client import Client
-from ...k8s.informer import Source
-from ...objects import Json, uid_of
+from ...objects import Json, dig, uid_of
 from ...update.kind import Report
-from ..workload.progress import WaitStatus
+from ...update.snapshots import read_custom
+from ..workload.progress import WaitStatus, quoted
 from ..workload.reading import read_snapshot
 from ..workload.snapshot import WorkloadSnapshot
+from .log import JobLog
+from .masking import Mask
 from .progress import Until, job_wait_status
-from .render import DEFAULT_MODE
+from .render import selected_cluster
+
+_LINES_KEPT, _LINES_OF_A_SUCCESS = 40, 20
+# Without a terminal, each new line of progress is printed.
+_SECONDS_BETWEEN_LAST_LINES = 5
 
 
-def look_at_job(api: Client, cr: Json, until: Until = "succeeded") -> tuple[WorkloadSnapshot, WaitStatus]:
+def read_job(api: Client, cr: Json, *, events: bool = False) -> WorkloadSnapshot:
+    return _with_selected_cluster(api, read_snapshot(api, cr, events=events))
+
+
+def look_at_job(api: Client, cr: Json) -> WorkloadSnapshot:
+    """A job may run for days, and its own status then says nearly all that matters."""
     observed = WorkloadSnapshot(cr)
-    # A job may run for days, and its own status then says all that matters.
-    if not (observed.has_ended or observed.status.get("jobStatus") == "RUNNING"):
-        observed = read_snapshot(api, cr, events=True)
-    has_failed = observed.has_ended and not observed.has_succeeded
-    return observed, job_wait_status(observed, until, _submitters_log(api, cr) if has_failed else "")
+    if observed.has_ended or observed.status.get("jobStatus") == "RUNNING":
+        return _with_selected_cluster(api, observed)
+    return read_job(api, cr, events=True)
+
+
+def _with_selected_cluster(api: Client, observed: WorkloadSnapshot) -> WorkloadSnapshot:
+    """KubeRay goes on calling a job running when the cluster that it selected has gone."""
+    if not (observed.is_running and (name := selected_cluster(observed.cr))):
+        return observed
+    cluster = read_custom(api, "rayclusters", name)
+    is_lost = cluster is None or dig(cluster, "status", "state") == "suspended"
+    return replace(observed, has_lost_cluster=is_lost)
+
+
+class JobWatch:
+    """One wait for a job. The log only explains, so one that cannot be read is no further failure."""
+
+    def __init__(
+        self,
+        api: Client,
+        until: Until,
+        mask: Mask,
+        show: Callable[[str], None] | None,
+        *,
+        may_send_token: bool,
+    ) -> None:
+        """`show` gets the end of the log of a job that succeeds."""
+        self._api, self._until, self._mask, self._show = api, until, mask, show
+        self._may_send_token = may_send_token
+        self._log: JobLog | None = None
+        self._last_line: list[str] = []
+        self._last_line_at = -float(_SECONDS_BETWEEN_LAST_LINES)
+
+    def look(self, cr: Json) -> tuple[WorkloadSnapshot, WaitStatus]:
+        observed = look_at_job(self._api, cr)
+        status = job_wait_status(observed, self._until)
+        if observed.has_succeeded and self._show and self._until != "created":
+            if lines := quoted(self._mask(self._ending(observed)))[-_LINES_OF_A_SUCCESS:]:
+                self._show("\n  ".join(["The end of the job's log:", *lines]))
+        elif observed.has_ended and status.failed:
+            log = self._ending(observed)
+            masked = observed.status | {"message": self._mask(observed.status.get("message", ""))}
+            status = job_wait_status(
+                replace(observed, cr=cr | {"status": masked}), self._until, self._mask(log)
+            )
+        elif observed.is_running and not status.done and (log_so_far := self._log_of(observed, follow=True)):
+            status = replace(status, details=[*self._recent_line(log_so_far), *status.details])
+        return observed, status
+
+    def close(self) -> None:
+        if self._log:
+            self._log.stop()
+
+    def _log_of(self, observed: WorkloadSnapshot, *, follow: bool) -> JobLog | None:
+        """A retry has another id."""
+        job_id = observed.status.get("jobId")
+        if job_id and (self._log is None or self._log.job_id != job_id):
+            self.close()
+            self._log = JobLog(
+                self._api, observed.cr, self._mask, tail=_LINES_KEPT, may_send_token=self._may_send_token
+            )
+            if follow:
+                self._log.follow()
+        return self._log
+
+    def _ending(self, observed: WorkloadSnapshot) -> str:
+        if (log := self._log_of(observed, follow=False)) is None:
+            return ""
+        with contextlib.suppress(KubeRayError):
+            log.finish()
+        return "\n".join(log.lines.copy())
+
+    def _recent_line(self, log: JobLog) -> list[str]:
+        if time.monotonic() - self._last_line_at >= _SECONDS_BETWEEN_LAST_LINES:
+            self._last_line = quoted(self._mask("\n".join(log.lines.copy())))[-1:]
+            self._last_line_at = time.monotonic() if self._last_line else self._last_line_at
+        return self._last_line
 
 
 def delete_job(api: Client, job: Json, report: Report, timeout_seconds: int) -> None:
@@ -35,13 +120,3 @@ def delete_job(api: Client, job: Json, report: Report, timeout_seconds: int) -> 
             )
         report("waiting for the old RayJob to go")
         time.sleep(1)
-
-
-def _submitters_log(api: Client, cr: Json) -> str:
-    """It only explains, so a log that cannot be read is no further failure."""
-    if cr["spec"].get("submissionMode", DEFAULT_MODE) == DEFAULT_MODE:
-        with contextlib.suppress(KubeRayError):
-            pods = Source("pods", {"labelSelector": f"job-name={cr['metadata']['name']}"}).items(api)
-            if last := max(pods, key=lambda pod: pod["metadata"]["creationTimestamp"], default=None):
-                return api.log(last["metadata"]["name"], last["spec"]["containers"][0]["name"])
-    return ""

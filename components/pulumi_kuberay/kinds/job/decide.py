@@ -4,7 +4,7 @@ KubeRay runs a RayJob once, whatever is edited later. So a job runs again only a
 on the live one says what has run. Where the object has gone, the stack's state says it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from ...manifest import kueue
@@ -27,7 +27,7 @@ from ..workload.decide import (
 from ..workload.render import cluster_of, from_text
 from ..workload.snapshot import WorkloadSnapshot
 from .entrypoint import as_written
-from .render import DEFAULT_MODE, KEYS, RERUN_TOKEN, RUN, selected_cluster
+from .render import DEFAULT_MODE, KEYS, RERUN_TOKEN, RUN, RUN_AS_QUEUED, selected_cluster
 
 # The operator reads these while the job runs and after it. The others it reads as the job starts.
 _READ_LIVE = (
@@ -54,6 +54,10 @@ def run_of(job: Object) -> str | None:
     return run
 
 
+def _is_run_of(job: Object, run: str | None) -> bool:
+    return run is not None and run in (run_of(job), annotations_of(job).get(RUN_AS_QUEUED))
+
+
 def decide_job(
     declared: Json,
     observed: WorkloadSnapshot | None,
@@ -67,35 +71,43 @@ def decide_job(
     """`previous` was declared last time. `replaced` says why the observed job has to go, if it has moved."""
     if observed is None:
         return _without_object(declared, history or History())
-    if replaced or run_of(observed.cr) != run_of(declared) or _never_got_its_turn(declared, observed):
+    if replaced or not _is_run_of(declared, run_of(observed.cr)) or _never_got_its_turn(declared, observed):
         return _run_again(declared, observed, policy, replaced)
     return _in_place(declared, observed, policy, previous, now)
 
 
 def _without_object(declared: Json, history: History) -> WorkloadDecision:
-    name, run = namespaced_name(declared), run_of(declared)
-    if run == history.awaited:
+    name = namespaced_name(declared)
+    if _is_run_of(declared, history.awaited):
         return WorkloadDecision(
             Plan(name, "same", [], headline="the job has run, and its RayJob has gone since")
         )
-    if run == history.started:
+    if _is_run_of(declared, history.started):
         refusal = (
             f"the RayJob {name} was deleted before it was seen to succeed, and a job never runs twice "
             "unasked. To run it again, set a new rerun_token"
         )
         return WorkloadDecision(Plan(name, "same", [], headline="its RayJob has gone"), refusal=refusal)
     starts = _starts(declared)
-    headline = f"the job runs {_where(declared, starts)}"
+    headline = f"the job {_runs(declared, starts)}"
     return WorkloadDecision(Plan(name, "create", starts, headline=headline), declared)
 
 
 def _never_got_its_turn(declared: Json, observed: WorkloadSnapshot) -> bool:
     """KubeRay never looks at a rejected job again, and Kueue knows a waiting one by its queue."""
-    if observed.status.get("startTime") or observed.has_succeeded:
+    live = observed.cr
+    if annotations_of(live).get(REVISION) == annotations_of(declared)[REVISION]:
         return False
-    is_edited = annotations_of(observed.cr).get(REVISION) != annotations_of(declared)[REVISION]
-    is_requeued = _queue_labels(observed.cr) != _queue_labels(declared)
-    return is_edited and (observed.stage == "ValidationFailed" or is_requeued)
+    if observed.has_ended:
+        return observed.stage == "ValidationFailed" and not observed.status.get("startTime")
+    # Before KubeRay 1.8 a job has a start time even while it waits.
+    is_waiting = not observed.is_running and bool(
+        observed.stage in ("New", "Suspended") or live["spec"].get("suspend")
+    )
+    was, now = (
+        (_queue_labels(job), annotations_of(job).get(RUN_AS_QUEUED, run_of(job))) for job in (live, declared)
+    )
+    return is_waiting and was != now
 
 
 def _run_again(
@@ -108,7 +120,9 @@ def _run_again(
     starts = _starts(declared, old)
     stops = [change for cluster in observed.clusters.values() for change in old_cluster(cluster)]
     is_certain = run_of(declared) != UNKNOWN
-    headline = f"the job {'runs' if is_certain else 'may run'} again {_where(declared, starts)}"
+    headline = f"the job {_runs(declared, starts, 'runs again' if is_certain else 'may run again')}"
+    if not is_certain:
+        starts, stops = ([replace(change, certain=False) for change in rows] for rows in (starts, stops))
     notes = [*filter(None, [replaced]), *differences(what_runs(live), what_runs(declared))]
     if not notes and not (old and new and any(cluster_differences(old, new).values())):
         notes.append("It has not started as it was declared before.")
@@ -147,7 +161,7 @@ def _in_place(
 
     if _is_held(live) and not (_is_held(write) or observed.has_ended):
         starts = _starts(write)
-        headline = f"the job is resumed, and runs from its start {_where(write, starts)}"
+        headline = f"the job is resumed, and {_runs(write, starts, 'runs from its start')}"
         return WorkloadDecision(Plan(name, "update", starts, notes, headline=headline), write)
 
     is_cut_short = _is_held(write) or _is_overdue(write, observed, now)
@@ -166,8 +180,11 @@ def _in_place(
 def _as_it_started(declared: Json, live: Json) -> Json:
     """The declared RayJob, but for what this run has read already, and what Kueue has added to that."""
     cr: Json = copied(declared)
-    started = {key: copied(value) for key, value in live["spec"].items() if key not in _READ_LIVE}
-    cr["spec"] = started | {key: value for key, value in cr["spec"].items() if key in _READ_LIVE}
+    # Under InteractiveMode the operator waits for the id of a job that someone else has submitted.
+    awaits_id = live["spec"].get("submissionMode") == "InteractiveMode" and not live["spec"].get("jobId")
+    read_live = (*_READ_LIVE, *(["jobId"] if awaits_id else []))
+    started = {key: copied(value) for key, value in live["spec"].items() if key not in read_live}
+    cr["spec"] = started | {key: value for key, value in cr["spec"].items() if key in read_live}
     labels = {
         key: value for key, value in cr["metadata"].pop("labels", {}).items() if key not in _QUEUE_LABELS
     }
@@ -219,16 +236,24 @@ def _starts(job: Json, old: Object | None = None) -> list[Change]:
     return [] if _is_held(job) else new_cluster(cluster_of(job), old)
 
 
-def _where(job: Json, starts: list[Change]) -> str:
+def _runs(job: Json, starts: list[Change], verb: str = "runs") -> str:
+    """As in `runs on the cluster train`, with whatever has to happen first."""
     if _is_held(job):
-        return "once it is no longer suspended"
-    if existing := selected_cluster(job):
-        return f"on the cluster {'?' if existing == UNKNOWN else existing}"
-    return f"on a cluster of its own, with {extent(starts)}"
+        return f"{verb} once it is no longer suspended"
+    conditions = {
+        "Kueue admits it": kueue.queue_of(job),
+        "someone submits it": job["spec"].get("submissionMode") == "InteractiveMode",
+    }
+    first = " and ".join(condition for condition, applies in conditions.items() if applies)
+    existing = selected_cluster(job)
+    where = f"a cluster of its own, with {extent(starts)}"
+    if existing:
+        where = f"the cluster {'?' if existing == UNKNOWN else existing}"
+    return f"{verb} once {first}, on {where}" if first else f"{verb} on {where}"
 
 
 def _state(observed: WorkloadSnapshot) -> str:
-    if observed.has_ended:
+    if observed.has_ended or observed.has_lost_cluster:
         return (
             "the job has succeeded"
             if observed.has_succeeded

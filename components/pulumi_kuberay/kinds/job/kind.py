@@ -1,8 +1,9 @@
 """What the flow needs to know of a RayJob."""
 
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import partial
 from typing import Any
 
 from ...k8s.client import Client
@@ -14,11 +15,11 @@ from ...update.kind import Past
 from ...update.preflight import Findings, Trial
 from ..workload.decide import WorkloadDecision
 from ..workload.kind import Look, WorkloadContext, WorkloadKind
-from ..workload.reading import read_snapshot
 from ..workload.render import RenderedWorkload, Supply
 from ..workload.snapshot import WorkloadSnapshot
-from .converge import delete_job, look_at_job
+from .converge import JobWatch, delete_job, read_job
 from .decide import History, decide_job, run_of, what_runs
+from .masking import Mask
 from .progress import Until, job_wait_status
 from .render import render_job, selected_cluster
 from .spec import JobSpec, JobWait
@@ -43,7 +44,7 @@ class JobKind(WorkloadKind):
         return render_job(spec, name, supply)
 
     def read(self, api: Client, cr: Json, *, events: bool = False) -> WorkloadSnapshot:
-        return read_snapshot(api, cr, events=events)
+        return read_job(api, cr, events=events)
 
     def assumed(self, cr: Json) -> WorkloadSnapshot:
         """A RayJob that the state has, and has not seen end, may be running."""
@@ -89,8 +90,18 @@ class JobKind(WorkloadKind):
                 context.api, context.snapshot.cr, context.report, context.guard.policy.stop_timeout_seconds
             )
 
-    def _look(self, context: WorkloadContext) -> Look:
-        return partial(look_at_job, context.api, until=_until(context.spec))
+    @contextmanager
+    def _watching(self, context: WorkloadContext) -> Iterator[Look]:
+        is_old_news = context.snapshot and context.snapshot.has_succeeded and not context.decision.replaces
+        watch = JobWatch(
+            context.api,
+            _until(context.spec),
+            Mask(context.secrets),
+            None if is_old_news else context.info,
+            may_send_token=context.guard.policy.asks_for_ray,
+        )
+        with closing(watch):
+            yield watch.look
 
     def outputs(
         self, declared: Json, snapshot: WorkloadSnapshot | None, pending: WorkloadDecision | None

@@ -25,7 +25,7 @@ _REASONS = {
 
 
 def job_wait_status(observed: WorkloadSnapshot, until: Until = "succeeded", log: str = "") -> WaitStatus:
-    """`log` is the submitter's, where there is one. Otherwise Ray's own message has the end of the job's."""
+    """`log` is the end of the job's, for a failure whose message does not quote it."""
     status, stage, name = observed.status, observed.stage, f"the job {namespaced_name(observed.cr)}"
     if observed.has_succeeded:
         return WaitStatus("succeeded", done=True)
@@ -37,6 +37,9 @@ def job_wait_status(observed: WorkloadSnapshot, until: Until = "succeeded", log:
         return WaitStatus(
             f"{name} {what}", [*lines, *([] if stage == "ValidationFailed" else [RERUN])], failed=True
         )
+    if observed.has_lost_cluster:
+        lost = f"its cluster {selected_cluster(observed.cr)}, which is gone or suspended"
+        return WaitStatus(f"{name} ended with {lost}", [RERUN], failed=True)
     if rejections := fresh_events(observed, *_REJECTIONS):  # Before KubeRay 1.5 only an event says so.
         return WaitStatus(
             f"{name} is rejected by the operator", quoted(rejections[0]["message"]), failed=True
@@ -58,7 +61,7 @@ def job_wait_status(observed: WorkloadSnapshot, until: Until = "succeeded", log:
         return WaitStatus(f"the cluster of {name} cannot start", pods.missing, failed=True)
     waits_for = {
         "Initializing": f"waiting for the cluster {selected_cluster(observed.cr) or 'to start'}",
-        "Waiting": "waiting for someone to submit the job, and to set the RayJob's jobId",
+        "Waiting": "waiting for someone to submit the job, and to set its job_id",
         "Running": "setting up its runtime env" if status.get("jobStatus") else "submitting",
         "Retrying": "retrying on a new cluster",
     }.get(stage, "waiting for the operator")

@@ -8,10 +8,10 @@ from ...manifest import kueue
 from ...manifest.additions import restrictions, without_additions
 from ...manifest.fields import FieldCheck
 from ...manifest.normalise import normalise
-from ...manifest.raycluster import CLUSTER, head_of, is_fault_tolerant
-from ...manifest.revision import PREFIX, digest
-from ...objects import UNKNOWN, Json, Object, dig, present
-from ...spec import KubeRay
+from ...manifest.raycluster import CLUSTER, group_specs_of, head_of, is_fault_tolerant
+from ...manifest.revision import PREFIX, digest, stamp
+from ...objects import UNKNOWN, Json, Object, copied, dig, present
+from ...spec import KubeRay, Queue
 from ..workload.capacity import Capacity
 from ..workload.document import is_number
 from ..workload.render import RenderedWorkload, Supply, WorkloadRenderer, as_text, plain_secrets
@@ -23,6 +23,8 @@ from .submitter import pod_faults, submitter_template
 
 RUN = f"{PREFIX}run"
 """A hash of what a RayJob runs. A change to what is hashed, or how, runs every user's jobs again."""
+RUN_AS_QUEUED = f"{PREFIX}run-as-queued"
+"""The same hash with what `queue.topology` adds to the pods. On a released RayJob, `RUN` is this one."""
 RERUN_TOKEN = f"{PREFIX}rerun-token"
 DEFAULT_MODE = "K8sJobMode"
 """The CRD's, which is not ours."""
@@ -101,7 +103,22 @@ def render_job(spec: object, name: str, supply: Supply | None = None) -> Rendere
     renderer.faults += _entrypoint_demand(job, merged, path_of)
     renderer.faults += deletion_faults(merged, kuberay.release, path_of)
     run = _run(entrypoint, merged, job.rerun_token)
-    return renderer.finish(merged, present(**{RUN: run, RERUN_TOKEN: job.rerun_token}))
+    hashes = {RUN: run}
+    if cluster and any(
+        isinstance(q, Queue) and q.topology for q in (job.queue, job.cluster and job.cluster.queue)
+    ):
+        bare = merged | {"rayClusterSpec": _without_topology(cluster, renderer.metadata)}
+        hashes = {RUN: _run(entrypoint, bare, job.rerun_token), RUN_AS_QUEUED: run}
+    return renderer.finish(merged, present(**hashes, **{RERUN_TOKEN: job.rerun_token}))
+
+
+def _without_topology(cluster_spec: Json, metadata: Json) -> Json:
+    cluster = copied({"metadata": metadata, "spec": cluster_spec})
+    for group_spec in group_specs_of(cluster):
+        for key in (kueue.SLICE_TOPOLOGY, kueue.SLICE_SIZE):
+            group_spec.annotations.pop(key, None)
+    spec: Json = stamp(cluster)["spec"]
+    return spec
 
 
 def _run(entrypoint: str | None, spec: Json, token: str | None) -> str:

@@ -74,10 +74,10 @@ class ServiceRollout:
         if todo.stops_active and active:
             _raise(forbidden(old_cluster(active), self._policy, is_outage=True))
             _delete(api, active)
-        if todo.groups and active:
+        if todo.groups and todo.cluster:
             _raise(guard.refusal(todo.excess, None, self._policy))
-            patch = {"metadata": _version(active.cr), "spec": {"workerGroupSpecs": todo.groups}}
-            api.patch("rayclusters", active.cr["metadata"]["name"], patch)
+            patch = {"metadata": _version(todo.cluster.cr), "spec": {"workerGroupSpecs": todo.groups}}
+            api.patch("rayclusters", todo.cluster.cr["metadata"]["name"], patch)
         if todo.service_patch:
             api.patch("services", serve_service_name(observed.cr), todo.service_patch)
 

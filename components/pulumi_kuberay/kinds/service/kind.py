@@ -1,5 +1,7 @@
 """What the flow needs to know of a RayService."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -81,8 +83,9 @@ class ServiceKind(WorkloadKind):
             context.api.patch("services", serve_service_name(old.cr), patch)
         super().prepare(context)
 
-    def _look(self, context: WorkloadContext) -> Look:
-        return partial(ServiceRollout(context.guard.policy).look, context.api)
+    @contextmanager
+    def _watching(self, context: WorkloadContext) -> Iterator[Look]:
+        yield partial(ServiceRollout(context.guard.policy).look, context.api)
 
     def outputs(
         self, declared: Json, snapshot: WorkloadSnapshot | None, pending: WorkloadDecision | None

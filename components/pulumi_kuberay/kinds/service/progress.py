@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from ...manifest.raycluster import worker_specs_of
 from ...objects import Json, Object, dig, namespaced_name
 from ...observed.pods import Pod
+from ...observed.snapshot import Snapshot
 from ..workload.progress import Startup, WaitStatus, fresh_events, quoted, startup, warning_of
 from ..workload.render import cluster_of
 from ..workload.snapshot import WorkloadSnapshot
@@ -14,6 +15,8 @@ from .matching import is_made_from
 from .render import INCREMENTAL, applications_of, strategy_of
 
 _REJECTIONS = ("InvalidRayServiceSpec", "InvalidRayServiceMetadata")
+# The operator's event about it may be dropped for its size, or throttled.
+_NOT_HANDED_OVER = "Serve has not taken this config yet; if it refuses it, the operator's log says why"
 _REFUSED_BY_SERVE = "UpdateDeployments fail: 4"
 
 
@@ -26,7 +29,8 @@ class PendingWrites:
     stops_active: bool = False
     """Under `upgrade: recreate`, delete the active cluster, so that KubeRay makes the next."""
     groups: Sequence[Json] | None = None
-    """The active cluster's groups with new counts, which KubeRay does not hand down."""
+    """The groups of `cluster` with new counts, which KubeRay does not hand down."""
+    cluster: Snapshot | None = None
     excess: Sequence[Pod] = ()
     """The pods that those counts stop."""
     service_patch: Json | None = None
@@ -47,13 +51,18 @@ def pending_writes(observed: WorkloadSnapshot) -> PendingWrites:
         is_stuck = pending is not None and (strategy == "None" or not pending.own_pods)
         if is_current or (is_outdated and is_stuck):
             return PendingWrites(cancels_upgrade=True)
+    if pending and is_made_from(pending.cr, written) and not is_current:
+        # It may be too small for Serve to start, or too large for the nodes.
+        groups, excess = resized(pending, written)
+        if groups:
+            return PendingWrites(groups=groups, cluster=pending, excess=excess)
     if active is None or "deletionTimestamp" in active.cr["metadata"]:
         return PendingWrites()
     if not is_current:
         return PendingWrites(stops_active=strategy == "None")
     groups, excess = resized(active, written)
     patch = service_patch(observed.serve_service, observed.cr)
-    return PendingWrites(groups=groups, excess=excess, service_patch=patch)
+    return PendingWrites(groups=groups, cluster=active, excess=excess, service_patch=patch)
 
 
 def service_wait_status(observed: WorkloadSnapshot, applications: Mapping[str, Json] | None) -> WaitStatus:
@@ -64,6 +73,10 @@ def service_wait_status(observed: WorkloadSnapshot, applications: Mapping[str, J
     if cr["spec"].get("suspend"):
         return WaitStatus("suspending" if observed.clusters else "suspended", done=not observed.clusters)
     cluster = observed.pending if observed.pending_name else observed.active
+    if observed.pending_name and observed.active and is_made_from(observed.active.cr, _written(observed)):
+        status = f"moving the traffic from {observed.pending_name} back to {observed.active_name}"
+        if strategy_of(cr) == INCREMENTAL and not (cluster and is_made_from(cluster.cr, _written(observed))):
+            return WaitStatus(status, warning_of(observed), milestones=frozenset(_milestones(observed)))
     if cluster is None or not is_made_from(cluster.cr, _written(observed)):
         return WaitStatus("waiting for the operator to make a cluster", warning_of(observed))
 
@@ -86,7 +99,8 @@ def _cluster_wait_status(
         return WaitStatus(f"{which} cannot start", pods.missing, failed=True)
     if not is_observed(observed) or applications is None:
         waits_for = f"waiting for {which}" if pods.missing else f"waiting for Serve on {which}"
-        return WaitStatus(waits_for, pods.missing or warning_of(observed))
+        unread = [] if is_observed(observed) else [_NOT_HANDED_OVER]
+        return WaitStatus(waits_for, pods.missing or [*warning_of(observed), *unread])
     declared = applications_of(observed.cr)
     states = {name: dig(applications, name, "status") for name in declared}
     if failed := [name for name, state in states.items() if state == "DEPLOY_FAILED"]:
@@ -162,9 +176,12 @@ def _messages(name: str, application: Object) -> Iterator[str]:
 
 def _milestones(observed: WorkloadSnapshot) -> set[str]:
     where = observed.pending_name or observed.active_name
-    reached = {
-        f"{observed.active_name}/{dig(observed.status, 'pendingServiceStatus', 'trafficRoutedPercent')}"
-    }
+    steps = (
+        dig(observed.status, side, field)
+        for side in ("activeServiceStatus", "pendingServiceStatus")
+        for field in ("trafficRoutedPercent", "targetCapacity")
+    )
+    reached = {"/".join(map(str, [observed.active_name, observed.cr["metadata"].get("generation"), *steps]))}
     for name, application in observed.applications.items():
         parts = {"": application, **(application.get("serveDeploymentStatuses") or {})}
         reached |= {f"{where}/{name}/{part}/{each.get('status')}" for part, each in parts.items()}

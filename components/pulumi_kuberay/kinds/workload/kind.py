@@ -3,6 +3,7 @@
 import time
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
@@ -50,7 +51,7 @@ class WorkloadKind(Kind[WorkloadSnapshot, WorkloadDecision]):
     ) -> WorkloadDecision: ...
 
     @abstractmethod
-    def _look(self, context: WorkloadContext) -> Look: ...
+    def _watching(self, context: WorkloadContext) -> AbstractContextManager[Look]: ...
 
     @abstractmethod
     def _work_of_others(self, snapshot: WorkloadSnapshot, cluster: Snapshot) -> Work | None:
@@ -110,7 +111,11 @@ class WorkloadKind(Kind[WorkloadSnapshot, WorkloadDecision]):
             edit_custom(context.api, self.plural, context.snapshot.cr, hand_over)
 
     def converge(self, context: WorkloadContext, live: Json) -> tuple[WorkloadSnapshot, str]:
-        look, deadline = self._look(context), Deadline(context.guard.policy.timeout_seconds, time.monotonic())
+        with self._watching(context) as look:
+            return self._wait(context, live, look)
+
+    def _wait(self, context: WorkloadContext, live: Json, look: Look) -> tuple[WorkloadSnapshot, str]:
+        deadline = Deadline(context.guard.policy.timeout_seconds, time.monotonic())
         while True:
             started = time.monotonic()
             snapshot, status = look(self._as_written(context, live))

@@ -1,6 +1,7 @@
 """How far a RayJob or a RayService has come, and when to give up. The caller supplies the time."""
 
 import re
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -85,10 +86,13 @@ def startup(cluster: Snapshot, *, workers_need_ready: bool) -> Startup:
 
 def quoted(text: str) -> list[str]:
     """The end of a log or a traceback, which anyone's code may have written."""
-    lines = [
-        line.replace("\t", "    ") for line in redact(_COLOUR.sub("", text)).splitlines() if line.strip()
-    ]
-    return [printable(line, _LONGEST_LINE) for line in lines[-_MOST_LINES:]]
+    lines = [line for line in redact(_COLOUR.sub("", text)).splitlines() if line.strip()]
+    return [as_text_line(line, _LONGEST_LINE) for line in lines[-_MOST_LINES:]]
+
+
+def as_text_line(line: str, longest: int = sys.maxsize) -> str:
+    """Without its colours and any credential, and unable to steer a terminal."""
+    return printable(_COLOUR.sub("", line).replace("\t", "    "), longest)
 
 
 def warning_of(observed: WorkloadSnapshot) -> list[str]:

@@ -1,6 +1,7 @@
 """Renders what a RayJob and a RayService share: their metadata, and the cluster inside their spec."""
 
 import json
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Final, Generic, TypeVar
@@ -35,6 +36,8 @@ CLUSTER_FIELDS: Final = {"RayJob": "rayClusterSpec", "RayService": "rayClusterCo
 _LONGEST_NAME = 47
 # The workload's keys that are rendered and checked as the cluster's, since KubeRay hands them down.
 _HANDED_DOWN = ("namespace", "create_namespace", "labels", "annotations", "queue")
+# JSON may hold these as they are, and YAML only as escapes.
+_NOT_IN_YAML = re.compile("[\x7f-\x84\x86-\x9f\ufffe\uffff]")
 _RANDOM_NAME = "KubeRay gives each cluster a random name"
 
 
@@ -68,7 +71,7 @@ def as_text(document: Mapping[str, Any]) -> str | None:
     if not document:
         return None
     text = json.dumps(document, indent=2, sort_keys=True, ensure_ascii=False)
-    return UNKNOWN if UNKNOWN in text else text
+    return UNKNOWN if UNKNOWN in text else _NOT_IN_YAML.sub(lambda match: rf"\u{ord(match[0]):04x}", text)
 
 
 def from_text(text: object) -> Json | None:

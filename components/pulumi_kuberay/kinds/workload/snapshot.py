@@ -21,6 +21,8 @@ class WorkloadSnapshot:
     serve_service: Json | None = None
     workloads: Sequence[Json] = ()
     events: Sequence[Json] = ()
+    has_lost_cluster: bool = False
+    """The cluster that a job selected has gone or stopped under it, which its status never shows."""
 
     @classmethod
     def assumed(cls, cr: Json) -> "WorkloadSnapshot":
@@ -28,7 +30,9 @@ class WorkloadSnapshot:
         name, cluster = cr["metadata"]["name"], cluster_of(cr)
         has_gone = cr["spec"].get("shutdownAfterJobFinishes") or cr["spec"].get("suspend")
         status: Json = {"activeServiceStatus": {"rayClusterName": name}}
-        if cr["kind"] == "RayJob":
+        if cr["kind"] == "RayJob" and cr["spec"].get("suspend") and not uid_of(cr):
+            status = {"jobDeploymentStatus": "Suspended"}
+        elif cr["kind"] == "RayJob":
             status = {"jobDeploymentStatus": "Complete", "jobStatus": "SUCCEEDED", "rayClusterName": name}
         return cls(
             cr | {"status": status},
@@ -77,7 +81,7 @@ class WorkloadSnapshot:
     @property
     def is_running(self) -> bool:
         """The job has been submitted, or is about to be."""
-        return self.stage == "Running"
+        return self.stage == "Running" and not self.has_lost_cluster
 
     @property
     def is_suspended(self) -> bool:

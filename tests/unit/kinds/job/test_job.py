@@ -12,9 +12,11 @@ from pulumi_kuberay.kinds.job.entrypoint import for_pasting
 from pulumi_kuberay.kinds.job.kind import history_of
 from pulumi_kuberay.kinds.job.progress import job_wait_status
 from pulumi_kuberay.kinds.job.render import RUN
+from pulumi_kuberay.kinds.offline import plan_and_refusal
 from pulumi_kuberay.kinds.registry import JOB
 from pulumi_kuberay.kinds.workload.decide import policy_of
 from pulumi_kuberay.kinds.workload.progress import Deadline
+from pulumi_kuberay.objects import UNKNOWN
 from pulumi_kuberay.observed.readiness import NotReady
 from pulumi_kuberay.plan import describe
 from pulumi_kuberay.plan.replacement import Replacement
@@ -341,3 +343,66 @@ def test_a_job_on_a_server_that_is_left_may_still_be_running():
     assert refusal(starting, update={"allow": "all"}) is None
     assert refusal(job_at(job(), "Complete", "SUCCEEDED").cr) is None
     assert refusal(job().cr) is None  # It is only declared: the state holds no RayJob to delete.
+
+
+def waiting(rendered, **status):
+    observed = job_at(rendered, "Suspended", **status)
+    observed.cr["spec"]["suspend"] = True
+    return observed
+
+
+def test_a_waiting_job_is_told_by_its_status_and_not_by_its_start_time():
+    assert decide(job(queue="right"), waiting(job(queue="wrong"))).replaces
+    assert not decide(job(queue="right"), job_at(job(queue="wrong"), "Initializing")).replaces
+
+
+def test_a_new_topology_applies_to_a_waiting_job_and_reruns_none():
+    def queued(**keys):
+        return job(queue={"name": "q"} | keys, cluster=with_gpu(num_of_hosts=2, replicas=1))
+
+    block, rack = queued(topology="cloud.google.com/gce-topology-block"), queued(topology="example.com/rack")
+    for new in (rack, queued()):
+        assert not decide(new, job_at(block, "Complete", "SUCCEEDED")).replaces
+        assert decide(new, waiting(block)).replaces
+
+    released = "f25632e9d0d0"  # The run that 36e0344 stored for it.
+    done = job_at(block, "Complete", "SUCCEEDED")
+    done.cr["metadata"]["annotations"] = {"pulumi-kuberay/run": released}
+    assert not decide(block, done).replaces
+    assert decide(block, None, history=History(released, released)).write is None
+
+
+def test_an_interactive_job_gets_its_id_while_it_waits():
+    keys = {"entrypoint": None, "submission_mode": "InteractiveMode"}
+    assert decide(job(**keys, job_id="a"), job_at(job(**keys), "Waiting")).write["spec"]["jobId"] == "a"
+    following = job_at(job(**keys, job_id="a"), "Running", "RUNNING")
+    assert decide(job(**keys, job_id="b"), following).write["spec"]["jobId"] == "a"
+
+
+@pytest.mark.parametrize(
+    ("keys", "headline"),
+    [
+        ({"queue": "q"}, "the job runs once Kueue admits it, on a cluster of its own"),
+        (ON_CLUSTER | {"submission_mode": "InteractiveMode"}, "the job runs once someone submits it, on the"),
+    ],
+)
+def test_the_plan_says_what_a_job_waits_for(keys, headline):
+    assert decide(job(**keys), None).plan.headline.startswith(headline)
+
+
+def test_no_pod_is_said_to_start_for_a_run_that_may_not_come():
+    plan = decide(job(entrypoint=UNKNOWN), job_at(job(), "Complete", "SUCCEEDED")).plan
+    assert plan.headline.startswith("the job may run again")
+    assert [change.certain for change in plan.changes] == [False, False]
+
+
+def test_offline_a_suspended_job_is_not_taken_to_have_run():
+    plan, _ = plan_and_refusal(job(suspend=True), job(), {})
+    assert plan.headline.startswith("the job is resumed")
+
+
+def test_a_job_that_has_lost_its_cluster_is_red_and_may_run_again():
+    lost = replace(job_at(job(**ON_CLUSTER), "Running", "RUNNING"), has_lost_cluster=True)
+    for until in ("succeeded", "running"):
+        assert job_wait_status(lost, until).failed
+    assert decide(job(**ON_CLUSTER, rerun_token="2"), lost).refusal is None

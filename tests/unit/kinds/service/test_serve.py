@@ -4,12 +4,14 @@ import pytest
 
 from pulumi_kuberay.kinds.importer import import_workload
 from pulumi_kuberay.kinds.service.decide import decide_service
+from pulumi_kuberay.kinds.service.progress import pending_writes, service_wait_status
 from pulumi_kuberay.kinds.service.render import INCREMENTAL, render_service
 from pulumi_kuberay.kinds.workload.decide import policy_of
+from pulumi_kuberay.kinds.workload.progress import Deadline
 from pulumi_kuberay.kinds.workload.render import cluster_of
 from pulumi_kuberay.manifest.raycluster import head_of
 from pulumi_kuberay.objects import UNKNOWN
-from tests.support.workloads import APP, CLUSTER, after_write, only_error, service, serving
+from tests.support.workloads import APP, CLUSTER, after_write, only_error, service, serving, with_gpu
 
 CHAT = {"name": "Chat", "num_replicas": 1, "ray_actor_options": {"num_gpus": 1}}
 GRPC = {"applications": [APP], "grpc_options": {"port": 9100, "grpc_servicer_functions": ["a.add"]}}
@@ -165,3 +167,38 @@ def test_a_key_imports_as_itself():
     assert render_service(imported.config, "llm").cr["spec"] | {"rayClusterConfig": None} == cr["spec"] | {
         "rayClusterConfig": None
     }
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+def test_a_cluster_that_does_not_serve_yet_is_resized_too(is_first):
+    small, large = (service(cluster=with_gpu(replicas=number, env={"A": "1"})) for number in (1, 3))
+    observed = serving(service().cr)
+    observed = after_write(observed, decide(small, observed).write, "llm-b")
+    if is_first:
+        del observed.status["activeServiceStatus"], observed.clusters["llm-a"]
+    assert not pending_writes(observed)
+
+    todo = pending_writes(after_write(observed, decide(large, observed).write))
+    assert (todo.cluster, todo.groups[0]["replicas"], todo.cancels_upgrade) == (observed.pending, 3, False)
+
+
+def test_each_step_of_a_rollback_is_progress():
+    keys = {"raw_spec": IN_STEPS, "cluster": CLUSTER | {"autoscaler": True}}
+    observed = serving(service(**keys).cr)
+    edited = service(**keys | {"cluster": keys["cluster"] | {"restart_token": "1"}})
+    observed = after_write(observed, decide(edited, observed).write, "llm-b")
+    observed = after_write(observed, decide(service(**keys), observed).write)
+    deadline = Deadline(60, 0)
+
+    def failure(percent, now):
+        observed.status["pendingServiceStatus"]["trafficRoutedPercent"] = percent
+        return deadline.failure(observed, service_wait_status(observed, None), now)
+
+    assert [failure(percent, now) for percent, now in ((40, 0), (30, 50), (20, 100))] == [None] * 3
+    assert "from llm-b back to llm-a" in failure(20, 160)
+
+
+def test_a_config_that_stays_unread_points_to_the_operators_log():
+    observed = serving(service().cr)
+    observed.status["observedGeneration"] = 0
+    assert "the operator's log says why" in str(service_wait_status(observed, None))

@@ -1,0 +1,129 @@
+"""Reads a job's log: from Ray while its cluster runs, and from the submitter's pod where there is one."""
+
+import base64
+import contextlib
+import itertools
+import threading
+from collections import deque
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+from ...faults import KubeRayError
+from ...k8s.client import Client
+from ...k8s.informer import Source
+from ...manifest.raycluster import group_specs_of
+from ...objects import Json, Object, dig
+from ...ray.dashboard import Dashboard
+from ...ray.head import Head, RayError
+from ...update.snapshots import observe
+from .masking import Mask
+from .render import DEFAULT_MODE
+
+_SECONDS_FOR_RAY = 5
+_SECONDS_BETWEEN_TRIES = 0.5
+_MOST_SECONDS_BETWEEN_TRIES = 30
+_QUICK_TRIES = 60
+
+
+class JobLog:
+    """The log of one attempt. Its cluster goes as soon as the job has ended, so it is read as it is written.
+
+    `lines` has what was read and not yet taken. It is anyone's text, and `mask` has yet to see it.
+    """
+
+    def __init__(
+        self, api: Client, job: Object, mask: Mask, *, tail: int | None, may_send_token: bool
+    ) -> None:
+        """`tail` keeps only so many lines. `may_send_token` is about the kubeconfig's own token."""
+        self._api, self._job, self._mask = api, job, mask
+        self._tail, self._may_send_token = tail, may_send_token
+        self.job_id: str = job["status"]["jobId"]
+        self.lines: deque[str] = deque(maxlen=tail)
+        self._count = 0
+        self._dashboard: Dashboard | None = None
+        self._follower: threading.Thread | None = None
+        self._has_ended = threading.Event()
+
+    def follow(self) -> None:
+        """Read in the background, until `finish` or `stop`."""
+        self._follower = threading.Thread(target=self._follow, name="job-log", daemon=True)
+        self._follower.start()
+
+    def stop(self) -> None:
+        self._has_ended.set()
+
+    def finish(self) -> None:
+        """Read what is left. Raises if nothing could be read at all."""
+        self.stop()
+        if self._follower:
+            self._follower.join(_SECONDS_FOR_RAY)
+        try:
+            self._take(list(self._connect().job_log(self.job_id, self._tail)))
+        except (KubeRayError, OSError) as error:
+            if not self._count:
+                self._take(self._submitters_log())
+            if not self._count:
+                raise KubeRayError(f"the log of the job cannot be read: {error}") from None
+
+    def _follow(self) -> None:
+        pause = _SECONDS_BETWEEN_TRIES
+        for tries in itertools.count():
+            with contextlib.suppress(KubeRayError, OSError):
+                self._take(self._connect().job_log(self.job_id, self._tail, until=self._has_ended))
+            # At first the log does not exist yet, and a short job may be over at any moment.
+            if self._dashboard is None or tries >= _QUICK_TRIES:
+                self._dashboard, pause = None, min(pause * 2, _MOST_SECONDS_BETWEEN_TRIES)
+            if self._has_ended.wait(pause):
+                return
+
+    def _take(self, lines: Iterable[str]) -> None:
+        """Each reading starts over: with the whole log, or with its tail."""
+        for place, line in enumerate(lines):
+            if self._tail and place == 0:
+                self.lines.clear()
+            if self._tail or place >= self._count:
+                self.lines.append(line)
+                self._count = place + 1
+
+    def _connect(self) -> Dashboard:
+        if self._dashboard is None:
+            name = self._job["status"].get("rayClusterName")
+            cluster = observe(self._api, name) if name else None
+            if cluster is None or (head := Head.running_in(self._api, cluster)) is None:
+                raise RayError("its cluster has no running head")
+            if head.wants_kubernetes_token and not self._may_send_token:
+                raise RayError(
+                    "Ray wants your Kubernetes token, which is sent only if update.when_busy is set"
+                )
+            token = head.token()
+            self._mask.add([token or "", *_secrets_in_env(self._api, cluster.cr)])
+            self._dashboard = Dashboard(partial(head.dial, head.dashboard_port, _SECONDS_FOR_RAY), token)
+        return self._dashboard
+
+    def _submitters_log(self) -> list[str]:
+        job = self._job
+        if job["spec"].get("submissionMode", DEFAULT_MODE) == DEFAULT_MODE:
+            with contextlib.suppress(KubeRayError):
+                pods = Source("pods", {"labelSelector": f"job-name={job['metadata']['name']}"}).items(
+                    self._api
+                )
+                if last := max(pods, key=lambda pod: pod["metadata"]["creationTimestamp"], default=None):
+                    self._mask.add(_secrets_in_env(self._api, {"spec": job["spec"].get("rayClusterSpec")}))
+                    container = last["spec"]["containers"][0]["name"]
+                    return self._api.log(last["metadata"]["name"], container, self._tail).splitlines()
+        return []
+
+
+def _secrets_in_env(api: Client, cluster: Object) -> Iterator[str]:
+    """The values that Ray's containers take from Secrets, as far as we may read those."""
+    keys: dict[str, set[str | None]] = {}
+    for container in (group_spec.container for group_spec in group_specs_of(cluster)):
+        sources = [dig(each, "valueFrom", "secretKeyRef") for each in container.get("env", ())]
+        sources += [each.get("secretRef") for each in container.get("envFrom", ())]
+        for source in filter(None, sources):
+            keys.setdefault(source.get("name", ""), set()).add(source.get("key"))
+    for name, used in keys.items():
+        with contextlib.suppress(KubeRayError):
+            data: Json = dig(api.get("secrets", name), "data") or {}
+            values = (value for key, value in data.items() if used & {key, None})
+            yield from (base64.b64decode(value).decode(errors="replace") for value in values)

@@ -1,0 +1,86 @@
+"""A job and a service on each supported KubeRay release, on real Ray."""
+
+import pytest
+
+from sandbox.programs import KUBERAY_VERSIONS
+from tests.e2e.harness import eventually
+from tests.e2e.real_ray import PATIENCE, WAIT, real_sandbox
+from tests.e2e.test_real_jobs import uid
+from tests.e2e.test_real_services import answer, service
+from tests.e2e.workloads import HEAD_ONLY, owner_stack
+
+pytestmark = [pytest.mark.versions, pytest.mark.xdist_group("versions")]
+
+
+@pytest.fixture(scope="module", params=KUBERAY_VERSIONS)
+def box(request, tmp_path_factory):
+    with real_sandbox(tmp_path_factory, kuberay=request.param) as box:
+        yield box
+
+
+@pytest.fixture
+def stack(box, tmp_path_factory):
+    with owner_stack(box, tmp_path_factory, None) as stack:
+        yield stack
+
+
+def written_for(stack):
+    version = stack.sandbox.options.kuberay
+    return {"kuberay": {"version": version}, "auth": "disabled" if version == "1.4.0" else "token"}
+
+
+def test_a_job_is_created_edited_rerun_reverted_and_destroyed(stack):
+    def job(number, **keys):
+        cluster = HEAD_ONLY | written_for(stack)
+        return {
+            "job": {
+                "name": "etl",
+                "entrypoint": f"echo $(({number} * 7007))",
+                "cluster": cluster,
+                "wait": WAIT,
+            }
+            | keys
+        }
+
+    assert "42042" in stack.up(job(6))
+    runs = [uid(stack, "etl")]
+    assert "nothing runs again" in stack.up(job(6, labels={"team": "a"}))
+    assert uid(stack, "etl") == runs[0]
+
+    for number in (7, 6):
+        assert str(number * 7007) in stack.up(job(number))
+        runs.append(uid(stack, "etl"))
+    assert len(set(runs)) == 3
+    stack.assert_settled()
+
+    stack.destroy()
+    eventually(lambda: not (stack.list("rayjobs") or stack.clusters() or stack.pods()), PATIENCE)
+
+
+def test_a_service_is_created_edited_switched_reverted_and_destroyed(stack):
+    def declared(greeting, cluster=None, **keys):
+        config = service(greeting, cluster=written_for(stack) | (cluster or {}), **keys)
+        if stack.sandbox.options.kuberay == "1.4.0":
+            del config["service"]["cluster_deletion_delay_seconds"]
+        return config
+
+    stack.up(declared("Hello"))
+    pods = stack.uids()
+    stack.up(declared("Howdy"))
+    assert (answer(stack), stack.uids()) == ("Howdy", pods)
+
+    switched = {"restart_token": "1"}
+    assert "a second cluster" in stack.up(declared("Howdy", switched))
+    [second] = stack.clusters()
+    assert (answer(stack), stack.uids() & pods) == ("Howdy", set())
+
+    nowhere = {"node_selector": {"no": "such-node"}}
+    short = {"wait": {"timeout_seconds": 10}}
+    stack.up(declared("Howdy", nowhere, **short), fails=True, env={"PULUMI_KUBERAY_PREFLIGHT": "warn"})
+    assert "is called off" in stack.up(declared("Howdy", switched))
+    assert (answer(stack), stack.clusters()) == ("Howdy", [second])
+    stack.assert_settled()
+
+    stack.destroy()
+    eventually(lambda: not (stack.list("rayservices") or stack.clusters() or stack.pods()), PATIENCE)
+    assert not stack.list("services")
