@@ -81,3 +81,15 @@ def capacity_placement(
         return Placement(), (Fault("capacity.name", NO_VALUE, f"is required on {platform}", fix),)
     selector = offer.selector | ({offer.name_label: name} if offer.name_label and name else {})
     return Placement(selector, tolerations=tuple(toleration(*taint) for taint in offer.taints.items())), ()
+
+
+def recognise_capacity(
+    node_selector: Mapping[str, str], platform: Platform | None
+) -> tuple[dict[str, str], Platform] | None:
+    """The `capacity` that a selector asks for, and whose labels those are. `platform` is tried first."""
+    for each in sorted(_OFFERS, key=lambda each: each != platform):
+        for type, offer in _OFFERS[each].items():
+            if offer.selector and offer.selector.items() <= node_selector.items():
+                name = node_selector.get(offer.name_label or "")
+                return {"type": type} | ({"name": name} if name else {}), each
+    return None

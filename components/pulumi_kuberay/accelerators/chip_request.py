@@ -13,7 +13,7 @@ from .names import either
 from .platforms import GKE_MIG_LABEL, KARPENTER_PREFIXES, PLATFORMS, chip_placement, machines_on, model_labels
 
 MIG_RESOURCE_PREFIX = "nvidia.com/mig-"
-_CLIQUE_LABEL = "nvidia.com/gpu.clique"
+CLIQUE_LABEL = "nvidia.com/gpu.clique"
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class ChipRequest:
             cpu=cpu,
             memory=memory,
             image_suffix=image_suffix(chip, ray_version),
-            domain_key=self.topology_key or (_CLIQUE_LABEL if chip.nvlink_hosts else None),
+            domain_key=self.topology_key or (CLIQUE_LABEL if chip.nvlink_hosts else None),
             domain_hosts=chip.nvlink_hosts,
             compute_domain=chip.nvlink_hosts is not None and hosts > 1,
             faults=faults,

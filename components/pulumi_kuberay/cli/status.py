@@ -1,6 +1,8 @@
 """The `status` command."""
 
 import json
+import os
+import re
 import sys
 from argparse import Namespace
 
@@ -8,10 +10,18 @@ from ..sensitive import redact, redact_all
 from ..text import escaped
 
 _CLEAR_SCREEN = "\x1b[H\x1b[2J"
+_RED, _GREEN, _YELLOW, _PLAIN = (f"\x1b[{code}m" for code in (31, 32, 33, 0))
+_COLOURS = {
+    **dict.fromkeys(("ready", "running", "succeeded"), _GREEN),
+    **dict.fromkeys(("pending", "updating", "stale", "orphaned", "stopping", "queued", "suspended"), _YELLOW),
+    **dict.fromkeys(("edited", "failed"), _RED),
+}
+# A line's state follows the name in a headline, and starts the last column of a row.
+_STATE = re.compile(rf"^(\S+(?: \S+)?: |.*?\S  +(?:\d+ )?)({'|'.join(_COLOURS)})\b", re.MULTILINE)
 
 
 def show_status(args: Namespace) -> int:
-    """Print a live cluster, job or service, with its slices: ready, pending, stale or orphaned."""
+    """Print a live cluster, job or service, with the state of each group and slice."""
     from ..kinds.status import WorkloadStatus, inspect  # Late, so that no offline command loads the client.
 
     name, namespace = args.cluster
@@ -32,4 +42,10 @@ def show_status(args: Namespace) -> int:
 
 def _text(status: object) -> str:
     """A status quotes the kubelet, the operator and Ray, which may quote the user's values."""
-    return "\n".join(map(escaped, redact(str(status)).split("\n")))
+    return _coloured("\n".join(map(escaped, redact(str(status)).split("\n"))))
+
+
+def _coloured(text: str) -> str:
+    if not sys.stdout.isatty() or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
+        return text
+    return _STATE.sub(lambda match: f"{match[1]}{_COLOURS[match[2]]}{match[2]}{_PLAIN}", text)

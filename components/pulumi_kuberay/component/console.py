@@ -18,6 +18,9 @@ from ..update.request import Member, Program
 from . import sdk_compat
 
 PLAN_DIR_VARIABLE = "PULUMI_KUBERAY_PLAN_DIR"
+_ABOUT_THE_STASHES = (
+    "The Stash rows are steps, not Kubernetes objects: gate checks the update, and rollout waits for it."
+)
 _HINT_AFTER_SECONDS = 20
 _SECONDS_BETWEEN_LINES = 0.5
 
@@ -35,6 +38,8 @@ class PulumiConsole:
     def show(self, plan: Plan) -> None:
         self._plan = plan
         self.info(describe(plan))
+        if plan.cluster == "create":
+            self.info(_ABOUT_THE_STASHES)
         for warning in plan.warnings:
             self.warn(warning)
 

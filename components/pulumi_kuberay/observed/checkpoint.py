@@ -24,6 +24,8 @@ class Checkpoint:
     """The head was deleted, and no worker from before can outlive it."""
     service: Mapping[str, str] = field(default_factory=dict)
     """A digest of what the head Service was built from, by its uid."""
+    failure: str = ""
+    """Why the last rollout gave up, for `status`."""
     ingress: bool = False
     """The operator made an Ingress, which it never removes."""
     workload: str | None = None

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ..manifest import kueue
 from ..nodes.signals import last_seen
 from ..objects import Json, Object, dig
-from .groups import Survey
+from .groups import Survey, pods_of
 from .snapshot import Snapshot, is_suspended
 
 _REJECTIONS = ("InvalidRayClusterSpec", "InvalidRayClusterMetadata")
@@ -38,6 +38,18 @@ def dead_end(observed: Snapshot, state: Survey) -> str | None:
     ):
         return f"the API server refuses the pods: {failure}"
     return missing_gate(state)
+
+
+def first_trouble(state: Survey, *, only_terminal: bool = False) -> str | None:
+    """Why a pod of the current revision is not ready. The head comes first, since workers wait for it."""
+    for group in state.groups.values():
+        troubles = [pod.not_ready for pod in pods_of(group.current) if pod.not_ready]
+        if worst := max(troubles, key=lambda each: each.terminal, default=None):
+            if worst.terminal or not only_terminal:
+                return f"{group.name}: {worst.why}"
+            if group.spec.is_head:
+                break
+    return None
 
 
 def missing_gate(state: Survey) -> str | None:

@@ -9,13 +9,15 @@ from ..accelerators import count_chips
 from ..manifest.summary import model_of_chip, name_of_chip
 from ..objects import Json, dig, namespaced_name
 from ..text import count, table
-from .conditions import dead_end, queued_reason
-from .groups import Group, Slice, survey
+from .checkpoint import Checkpoint
+from .conditions import dead_end, first_trouble, queued_reason
+from .groups import Group, Slice, Survey, survey
 from .pods import Pod
 from .snapshot import Snapshot, is_suspended
 from .work import Work
 
 State = Literal["ready", "pending", "stale", "orphaned", "stopping"]
+ClusterState = Literal["ready", "pending", "updating", "stale", "edited", "failed", "suspended", "queued"]
 _MOST_SLICES_SHOWN = 8
 
 
@@ -88,7 +90,7 @@ class ClusterWork:
 @dataclass(frozen=True)
 class ClusterStatus:
     name: str
-    state: Literal["ready", "pending", "stale", "suspended", "queued", "failed"]
+    state: ClusterState
     why: str | None
     groups: Sequence[GroupStatus]
     work: ClusterWork | None = None
@@ -102,9 +104,9 @@ class ClusterStatus:
     def __str__(self) -> str:
         header = ("GROUP", "EACH POD", "SLICES", "HOSTS", "CHIPS", "STATE")
         rows = [row for group in self.groups for row in _rows(group)]
-        return "\n".join(
-            [f"{self.name}: {self.why or self.state}{self._activity()}", *table([header, *rows])]
-        )
+        # Kueue's reason starts with the state.
+        state = self.why if self.state == "queued" else ": ".join(filter(None, [self.state, self.why]))
+        return "\n".join([f"{self.name}: {state}{self._activity()}", *table([header, *rows])])
 
     def _activity(self) -> str:
         if self.work is None:
@@ -117,8 +119,9 @@ class ClusterStatus:
         return "; busy, with no job running" if is_busy else "; idle"
 
 
-def status_of(observed: Snapshot, work: Work | None = None) -> ClusterStatus:
-    status = _status(observed)
+def status_of(observed: Snapshot, work: Work | None = None, edited: Sequence[str] = ()) -> ClusterStatus:
+    """`edited` names the groups whose templates someone has changed since they were written."""
+    status = _status(observed, edited)
     return status if work is None else _with_work(status, observed, work)
 
 
@@ -140,22 +143,51 @@ def _with_work(status: ClusterStatus, observed: Snapshot, work: Work) -> Cluster
     return replace(status, groups=groups, work=ClusterWork(None, work.is_cut, jobs))
 
 
-def _status(observed: Snapshot) -> ClusterStatus:
+def _status(observed: Snapshot, edited: Sequence[str]) -> ClusterStatus:
     state = survey(observed)
     strays = {name: list(slices) for name, slices in state.orphans.items()}
     for pod in state.foreign:
         strays.setdefault(pod.group, []).append([pod])
     groups = [_group(group, strays.pop(group.name, [])) for group in state.groups.values()]
     groups += (_removed_group(name, slices) for name, slices in strays.items())
-    name = namespaced_name(observed.cr)
+    return ClusterStatus(namespaced_name(observed.cr), *_headline(observed, state, groups, edited), groups)
+
+
+def _headline(
+    observed: Snapshot, state: Survey, groups: Sequence[GroupStatus], edited: Sequence[str]
+) -> tuple[ClusterState, str | None]:
+    """The first state that applies, and why."""
     if why := dead_end(observed, state):
-        return ClusterStatus(name, "failed", why, groups)
+        return "failed", why
     if is_suspended(observed.cr):
         why = queued_reason(observed)
-        return ClusterStatus(name, "queued" if why else "suspended", why, groups)
-    if any(group.stale or group.orphaned for group in groups):
-        return ClusterStatus(name, "stale", None, groups)
-    return ClusterStatus(name, "pending" if any(group.pending for group in groups) else "ready", None, groups)
+        return "queued" if why else "suspended", why
+    if edited:
+        return "edited", f"the template of {', '.join(edited)} was changed by hand; `pulumi up` undoes that"
+    old = [group.name for group in groups if group.stale or group.orphaned]
+    if not (old or any(group.pending for group in groups)):
+        return "ready", None
+    if why := first_trouble(state, only_terminal=True):
+        return "failed", why
+    if failure := Checkpoint.of(observed.cr).failure:
+        return "failed", "; ".join(
+            filter(None, [f"the last update gave up: {failure}", first_trouble(state)])
+        )
+    if not old:
+        return "pending", first_trouble(state)
+    left = count(sum(group.stale + group.orphaned for group in groups), "old slice")
+    if any(_is_in_motion(group) for group in state.groups.values() if group.name in old):
+        return "updating", "; ".join(
+            filter(None, [f"{left} of {', '.join(old)} to go", first_trouble(state)])
+        )
+    return "stale", f"{left} of {', '.join(old)}, and no replacement has begun"
+
+
+def _is_in_motion(group: Group) -> bool:
+    """Whether a slice is making way, or its successor is starting."""
+    return bool(
+        group.terminating or group.missing or group.surge or not all(map(group.is_ready, group.current))
+    )
 
 
 def _group(group: Group, foreign: Sequence[Slice]) -> GroupStatus:
@@ -220,14 +252,17 @@ def _rows(group: GroupStatus) -> Iterator[Sequence[str]]:
         group.memory,
         group.accelerator and f"{chips} x {' '.join(filter(None, chip))}",
     ]
-    hosts = sum(host.state == "ready" for each_slice in group.slices for host in each_slice.hosts)
+    # A stale slice is up until its turn comes.
+    kept = [each_slice for each_slice in group.slices if each_slice.state in ("ready", "pending", "stale")]
+    up = [sum(host.why is None for host in each_slice.hosts) for each_slice in kept]
+    slices, hosts = sum(number >= group.num_of_hosts for number in up), sum(up)
     states = {"pending": group.pending, "stale": group.stale, "orphaned": group.orphaned}
     summary = ", ".join(f"{number} {state}" for state, number in states.items() if number)
     busy = sum(each_slice.is_busy for each_slice in group.slices)
     yield (
         group.name,
         ", ".join(filter(None, each)),
-        f"{group.ready}/{group.replicas}",
+        f"{slices}/{group.replicas}",
         f"{hosts}/{wanted}",
         f"{hosts * chips}/{wanted * chips}" if chips else "-",
         (summary or ("ready" if group.replicas else "empty")) + (f", {busy} busy" if busy else ""),

@@ -9,6 +9,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from ..manifest.eviction import protection_of
+from ..manifest.kueue import without_injected
 from ..manifest.raycluster import OVERWRITE_COMMAND, group_specs_of
 from ..manifest.revision import PREFIX, REVISION, digest, revision, stamped_revision
 from ..manifest.types import Declared, Live
@@ -78,6 +79,21 @@ def unexplained(live: Live, declared: Declared) -> dict[str, str]:
     """The altered parts that admission is not known to have altered. A dry run of the write tells more."""
     noted = json.loads(annotations_of(live).get(ADMITTED) or "{}")
     return {part: actual for part, actual in altered(live, declared).items() if noted.get(part) != actual}
+
+
+def edited_by_hand(live: Live) -> list[str]:
+    """The groups whose templates no longer match their own stamps, for a reader that has no declared spec."""
+    # KubeRay writes the clusters of jobs and services.
+    if any(owner.get("controller") for owner in dig(live, "metadata", "ownerReferences") or ()):
+        return []
+    cr, noted = without_injected(live), json.loads(annotations_of(live).get(ADMITTED) or "{}")
+    return [
+        group.name
+        for group in group_specs_of(cr)
+        if REVISION in group.annotations
+        and group.name not in Checkpoint.of(live).emptied
+        and revision(cr, group) not in (group.annotations[REVISION], noted.get(group.name))
+    ]
 
 
 def _edited(observed: Snapshot, declared: Declared) -> Collection[str]:

@@ -18,9 +18,9 @@ from ..spec import HEAD
 from ..text import count
 from . import kueue, notes
 from .changes import Action, Change, Outcome, Plan
-from .field_diff import config_reasons, restart_reasons
 from .guard import at_stake
 from .policy import Policy
+from .reasons import config_reasons, restart_reasons
 from .restarts import FOLLOWS_THE_HEAD, GroupRestart, Restarts
 from .successors import awaits_first_successor
 

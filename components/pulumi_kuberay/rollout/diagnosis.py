@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from ..observed.conditions import creation_failure, latest_warning, queued_reason
+from ..observed.conditions import creation_failure, first_trouble, latest_warning, queued_reason
 from ..observed.groups import Group, pods_of
 from ..observed.snapshot import Snapshot
 from ..text import count
@@ -14,18 +14,22 @@ CHECK_THE_OPERATOR = "Check that the KubeRay operator is running and watches thi
 
 
 def progress(observed: Snapshot, step: Step) -> str:
-    """One line. Among many groups, it keeps to those that are not ready."""
+    """One line, whose end Pulumi may cut: first what holds the rollout up, then the unfinished groups."""
     if reason := queued_reason(observed):
         return reason
-    groups = list(step.state.groups.values())
+    groups = sorted(step.state.groups.values(), key=_is_finished)
     if len(groups) > _MOST_GROUPS_SHOWN:
-        groups = [group for group in groups if group.stale or group.ready < group.replicas]
-    parts = [waiting_for(step.waiting)] if step.waiting else []
+        groups = [group for group in groups if not _is_finished(group)]
+    parts = [reason for reason in (waiting_for(step.waiting), first_trouble(step.state)) if reason]
     parts += (f"{group.name} {tally(group)}" for group in groups[:_MOST_GROUPS_SHOWN])
     if len(groups) > _MOST_GROUPS_SHOWN:
         parts.append(f"{len(groups) - _MOST_GROUPS_SHOWN} more groups")
     parts += (f"{name} stopping ({count(len(pods_of(s)), 'pod')})" for name, s in step.state.orphans.items())
     return "; ".join(parts)
+
+
+def _is_finished(group: Group) -> bool:
+    return not group.stale and group.ready >= group.replicas
 
 
 def waiting_for(work: Mapping[str, str]) -> str:

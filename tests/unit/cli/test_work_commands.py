@@ -3,6 +3,7 @@
 import http.client
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -112,6 +113,26 @@ def test_check_fails_unless_the_cluster_is_ready(ray, cli):
     assert cli("status", "ml/train", "--check")[0] == 0
     change_head(ray, ready=False)
     assert (cli("status", "ml/train", "--check")[0], cli("status", "ml/train")[0]) == (1, 0)
+
+
+def test_check_fails_on_a_template_that_was_edited_by_hand(ray, cli):
+    ray.observed.cr["spec"]["workerGroupSpecs"][1]["template"]["spec"]["containers"][0]["image"] = "by-hand"
+    status, text, _ = cli("status", "ml/train", "--check")
+    assert (status, text.partition(" was")[0]) == (1, "ml/train: edited: the template of cpu")
+
+
+def test_status_has_colour_only_on_a_terminal_that_wants_it(ray, cli, monkeypatch):
+    change_head(ray, ready=False)
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("NO_COLOR", "")
+    plain = cli("status", "ml/train")[1]
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    coloured = cli("status", "ml/train")[1]
+    assert coloured.startswith("ml/train: \x1b[33mpending\x1b[0m\n")
+    assert coloured.endswith("  \x1b[32mready\x1b[0m\n")
+    assert re.sub(r"\x1b\[\d+m", "", coloured) == plain
+    monkeypatch.setenv("NO_COLOR", "1")
+    assert cli("status", "ml/train")[1] == plain
 
 
 def test_connect_runs_a_command_with_the_address_and_the_token(ray, cli, monkeypatch):

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
@@ -69,7 +70,7 @@ class Reconciler:
         self._cr, self._checkpoint = self._verified(cr, cr), Checkpoint.of(cr)
         declared = {group.name for group in worker_specs_of(self._declared)}
         emptied = {name: count for name, count in self._checkpoint.emptied.items() if name not in declared}
-        self._note(replace(self._checkpoint, rewrite=False, emptied=emptied))
+        self._note(replace(self._checkpoint, rewrite=False, emptied=emptied, failure=""))
         if was_written and drift.unexplained(cr, self._declared):
             annotate(self._api, cr, {drift.ADMITTED: json.dumps(drift.altered(cr, self._declared))})
 
@@ -121,6 +122,7 @@ class Reconciler:
             step = next_step(observed, self._policy, self._checkpoint, self._progress.brakes)
         try:
             if failure := self._progress.failure(observed, step, now):
+                self._note_failure(failure)
                 raise KubeRayError(failure)
             if step.acts:
                 self._take(step, observed)
@@ -199,6 +201,11 @@ class Reconciler:
         stamp_pods(self._api, late)
         stale = {group.name for group in step.state.groups.values() if group.stale}
         self._note(Checkpoint(moved=[name for name in self._checkpoint.moved if name in stale]))
+
+    def _note_failure(self, failure: str) -> None:
+        """Only its first words, since the rest quotes the kubelet and Ray."""
+        with contextlib.suppress(KubeRayError):
+            self._note(replace(self._checkpoint, failure=re.split(r": |:\n|\. ", failure)[0]))
 
     def _note(self, checkpoint: Checkpoint) -> None:
         if checkpoint != self._checkpoint:

@@ -60,7 +60,7 @@ class ClusterKind(Kind[Snapshot, ClusterDecision]):
         """If the cluster is not as it was written, a dry run shows whether admission made it so."""
         if (snapshot := observe(api, name)) is None:
             return None
-        _check_annotations(snapshot.cr)
+        check_annotations(snapshot.cr)
         wanted, live = cast(Declared, declared), snapshot.cr
         if declared and annotations_of(declared)[REVISION] != UNKNOWN and drift.unexplained(live, wanted):
             desired = kueue.keep_injected(desired_state(wanted, live), live)
@@ -146,7 +146,7 @@ class ClusterKind(Kind[Snapshot, ClusterDecision]):
         }
 
 
-def _check_annotations(live: Live) -> None:
+def check_annotations(live: Live) -> None:
     for key in (CHECKPOINT, SURGE, drift.ADMITTED):
         with contextlib.suppress(ValueError):
             if isinstance(json.loads(annotations_of(live).get(key) or "{}"), dict):

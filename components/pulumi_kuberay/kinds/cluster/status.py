@@ -12,10 +12,12 @@ from ...k8s.kubeconfig import load_kubeconfig
 from ...observed.snapshot import Snapshot
 from ...observed.status import status_of
 from ...plan import ClusterStatus, GroupStatus
+from ...plan.drift import edited_by_hand
 from ...ray.work import read_work
 from ...spec import HEAD, ClusterSpec
 from ...update.snapshots import observe
 from ...update.watch import ClusterWatch
+from .kind import check_annotations
 
 SECONDS_FOR_RAY = 20
 """Longer than an update allows: here the work is what was asked for."""
@@ -60,6 +62,7 @@ class Inspector:
         if observed is None:
             where = f"{self.api.namespace}/{self._name} at {self.api.server}"
             raise KubeRayError(f"there is no RayCluster {where}")
+        check_annotations(observed.cr)
         return observed
 
     def status(self, *, work: bool = False) -> ClusterStatus:
@@ -80,7 +83,7 @@ class Inspector:
 
     def _status(self, observed: Snapshot, work: bool) -> ClusterStatus:
         found = read_work(self.api, observed, seconds=SECONDS_FOR_RAY) if work else None
-        return status_of(observed, found)
+        return status_of(observed, found, edited_by_hand(observed.cr))
 
     def imported(self) -> Imported:
         observed = self.observed

@@ -15,8 +15,9 @@ from ...observed.snapshot import Snapshot
 from ...plan import guard
 from ...plan.changes import Action, Change
 from ...plan.decision import Decision
-from ...plan.field_diff import config_reasons, differences, restart_reasons
+from ...plan.field_diff import differences
 from ...plan.policy import Policy
+from ...plan.reasons import config_reasons, restart_reasons
 from ...spec import HEAD, ClusterSpec, Update
 from ...text import count
 

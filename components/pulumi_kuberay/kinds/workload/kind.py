@@ -119,7 +119,7 @@ class WorkloadKind(Kind[WorkloadSnapshot, WorkloadDecision]):
         while True:
             started = time.monotonic()
             snapshot, status = look(self._as_written(context, live))
-            context.report("; ".join([status.status, *status.details[:1]]))
+            context.report("; ".join([*status.details[:1], status.status]))  # Pulumi cuts the end.
             if status.done:
                 return snapshot, status.status
             if failure := deadline.failure(snapshot, status, time.monotonic()):
