@@ -14,6 +14,7 @@ import pytest
 
 from pulumi_kuberay.kinds.cluster.status import Inspector, client_like_kubectl
 from pulumi_kuberay.ray.work import read_work
+from sandbox.programs import RAY
 from tests.e2e.harness import cluster, descendants, end, eventually, group
 from tests.e2e.real_ray import ONE_AT_A_TIME, PATIENCE, WAIT, RayStack, answer_in, real_sandbox
 
@@ -192,6 +193,46 @@ def test_serves_replicas_are_work_and_its_own_actors_are_not(stack):
         }
     finally:
         stack.evaluate("from ray import serve; serve.shutdown(); answer(None)")
+
+
+def data_and_train():
+    """What Ray Data and Ray Train import, in a folder that every pod sees. No other test needs it."""
+    folder = RAY.path / "data-and-train"
+    if not folder.exists():
+        packages = ("pandas", "pyarrow", "fsspec", "tensorboardX", "python-dateutil", "six")
+        subprocess.run(
+            [RAY.bin / "python", "-m", "pip", "install", "-q", "--no-deps", "--target", folder, *packages],
+            check=True,
+        )
+    return {"PYTHONPATH": str(folder)}
+
+
+def test_a_cluster_whose_work_has_ended_restarts_with_no_setting(stack):
+    def idle(version):
+        keys = {"env": data_and_train() | {"V": version}, "update": {"allow": "all"}}
+        return config(group("single", cpu=3, memory="2Gi"), **keys)
+
+    stack.deploy_idle(idle("1"))
+    assert (
+        stack.evaluate("""
+        import ray.data
+        from ray import serve
+        from ray.train import RunConfig, ScalingConfig
+        from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
+
+        total = ray.data.range(8).map(lambda row: {"id": row["id"] * 2}).sum("id")
+        options = {"scaling_config": ScalingConfig(), "run_config": RunConfig(storage_path="/tmp/t")}
+        DataParallelTrainer(lambda: ray.train.report({"loss": 0}), **options).fit()
+        serve.run(serve.deployment(lambda: "hello", name="Model").bind(), name="chat")
+        serve.delete("chat")
+        answer(int(total))
+    """)
+        == 56
+    )
+    before = stack.uids()
+    eventually(lambda: not any([*stack.work("single").values(), *stack.work("head").values()]), PATIENCE)
+    stack.up(idle("2"))
+    assert not before & stack.running()
 
 
 def test_an_unreachable_head_does_not_hold_up_proceed(stack):
