@@ -3,7 +3,7 @@
 import copy
 
 KINDS = ("add", "remove", "rename", "reorder", "scale", "hosts", "image", "env", "head")
-_SHAPING = ("image", "env", "num_of_hosts", "accelerator")
+_SHAPING = ("image", "env", "num_of_hosts", "accelerator", "tolerations")
 
 
 def first_config(autoscaler):

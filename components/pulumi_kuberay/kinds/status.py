@@ -102,7 +102,7 @@ class WorkloadInspector:
                 if self._kind is JOB
                 else "ready"
             )
-        elif not wait_status.has_deadline:
+        elif wait_status.delay_seconds or not wait_status.has_deadline:
             state = "running" if self._kind is JOB else "ready"
         return WorkloadStatus(
             namespaced_name(workload.cr), self._kind.name, state, str(wait_status), clusters

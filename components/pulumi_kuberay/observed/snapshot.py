@@ -6,6 +6,7 @@ from typing import cast
 
 from ..accelerators import count_chips
 from ..manifest.eviction import protection_of
+from ..manifest.kueue import queue_of
 from ..manifest.pools import own_pool
 from ..manifest.raycluster import GroupSpec, group_specs_of, overwrites_command
 from ..manifest.revision import stamped_revision
@@ -48,7 +49,8 @@ class Snapshot:
     @classmethod
     def assumed(cls, declared: Declared) -> "Snapshot":
         """A cluster that runs just what it declares, for a plan made without access to it."""
-        groups = [] if is_suspended(declared) else group_specs_of(declared)
+        # Kueue suspends every cluster as it is made, which is when the state records it.
+        groups = [] if is_suspended(declared) and not queue_of(declared) else group_specs_of(declared)
         return cls(cast(Live, declared), [pod for group in groups for pod in _assumed_pods(declared, group)])
 
 

@@ -12,11 +12,11 @@ from ..manifest.revision import FOR_THE_PROVIDER, PREFIX, digest
 from ..objects import UNKNOWN, Json, annotations_of, dig, namespaced_name, present, uid_of
 from ..plan import Plan
 from .kind import Kind
-from .observation import Observation, observe
+from .observation import Observation, displaced_by, observe
 from .phases import Approval, approve, converge, decide_again, prepare, trial_of
 from .preflight import denial_of_write
 from .request import Request
-from .state import OWNER, OWNER_ID, PROVIDER, LastApplied
+from .state import OWNER, OWNER_ID, PROVIDER, SUCCEEDS, LastApplied
 from .writes import for_each
 
 T = TypeVar("T")
@@ -148,6 +148,9 @@ def _write_of(approval: Approval) -> Write:
         return Write(seen.request.cr, True, import_id)
     desired = (seen.connection.api and approval.decision.desired) or seen.declared
     ours = {**FOR_THE_PROVIDER, OWNER: seen.owner.urn, OWNER_ID: seen.owner.id, PROVIDER: str(seen.provider)}
+    records = approval.identity.records
+    if keys := {each.key or "" for each in displaced_by(seen.request, records)} - {"", records.key}:
+        ours[SUCCEEDS] = " ".join(sorted(keys))
     if seen.live and live:
         ours[_OVERWRITES] = digest([live["metadata"]["generation"], annotations_of(live).get(_OVERWRITES)])
     # The namespace is left to the provider, unless the spec names one.

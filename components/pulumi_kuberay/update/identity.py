@@ -15,7 +15,7 @@ from ..objects import Json, Object, namespaced_name, uid_of
 from ..plan.replacement import Replacement, moved
 from . import adoption
 from .connection import ProviderIdentity
-from .observation import Observation
+from .observation import Observation, displaced_by
 from .snapshots import read_custom
 from .state import LastApplied, Owner, Records, in_stack_of, name_of, records_of, stack_of
 
@@ -114,16 +114,14 @@ def _with_recorded_object(seen: Observation, api: Client, identity: Identity) ->
     records, connection, kind = identity.records, seen.connection, seen.request.kind
     if not records.object:
         return identity
-    move, has_new_provider = moved(records.object, seen.declared), seen.provider.replaces(records.provider)
+    move = moved(records.object, seen.declared)
     found = _find(api, kind.plural, records.object) if move else seen.live
     is_found = uid_of(found or {}) == records.uid
-    is_same_server = connection.is_server_of(
-        records.rollout if records.rollout.get("uid") == records.uid else records.gate
-    )
+    is_same_server = _is_same_server(seen, records)
     if is_found and not move:
         is_replaced_now = seen.provider.replaces(ProviderIdentity.parse(records.gate.get("route")))
         return replace(identity, notes=[_PROVIDER_IS_REPLACED] if is_replaced_now else [])
-    is_out_of_reach = not is_found and has_new_provider and not is_same_server
+    is_out_of_reach = not is_found and _is_on_a_former_server(seen, records)
     if not (is_found or is_out_of_reach) and (
         connection.why_unproved or is_same_server is False or (move and found)
     ):
@@ -141,6 +139,16 @@ def _with_recorded_object(seen: Observation, api: Client, identity: Identity) ->
     return replace(identity, replaced=Predecessor(why, dict(records.object), not is_out_of_reach))
 
 
+def _is_same_server(seen: Observation, records: Records) -> bool | None:
+    is_green = records.rollout.get("uid") == records.uid
+    return seen.connection.is_server_of(records.rollout if is_green else records.gate)
+
+
+def _is_on_a_former_server(seen: Observation, records: Records) -> bool:
+    """Pulumi keeps a provider that it has replaced, and deletes through that."""
+    return seen.provider.replaces(records.provider) and not _is_same_server(seen, records)
+
+
 def _assumed_predecessor(seen: Observation, before: LastApplied) -> Predecessor | None:
     """For a preview that cannot read the cluster."""
     connection = seen.connection
@@ -155,16 +163,11 @@ def _assumed_predecessor(seen: Observation, before: LastApplied) -> Predecessor 
 
 
 def _renamed_without_alias(seen: Observation, api: Client, records: Records) -> Iterator[Predecessor]:
-    """Until its first green update, a component may be the new name of any that leaves the program."""
     request = seen.request
-
-    def leaving() -> list[Records]:
-        return [each for each in request.program.leaving(request.member) if each.urn != request.urn]
-
-    if records.rollout or not leaving():
+    if not displaced_by(request, records):
         return
     time.sleep(_SECONDS_FOR_LATE_COMPONENTS)
-    for other in leaving():
+    for other in displaced_by(request, records):
         advice = adoption.give_an_alias(request.urn, other.urn)
         if _is_named_after_a_former_stack(other):
             raise KubeRayError(
@@ -183,10 +186,14 @@ def _renamed_without_alias(seen: Observation, api: Client, records: Records) -> 
             )
         if other.object and other.uid != records.uid and not other.is_retained:
             name, found = namespaced_name(other.object), _find(api, request.kind.plural, other.object)
-            if uid_of(found or {}) == other.uid:
+            is_found = uid_of(found or {}) == other.uid
+            if is_found or _is_on_a_former_server(seen, other):
                 why = Replacement(f"{name} leaves the program as this one joins it")
                 yield Predecessor(
-                    why, dict(other.object), advice=f"Pulumi deletes {name} along with {other.urn}. {advice}"
+                    why,
+                    dict(other.object),
+                    is_found,
+                    advice=f"Pulumi deletes {name} along with {other.urn}. {advice}",
                 )
 
 

@@ -100,6 +100,8 @@ def _is_as_recorded(seen: Observation) -> bool:
     is_retained = request.member.is_retained
     if seen.connection.api is None or records.gate.get("owner") != request.urn:
         return False
+    if displaced_by(request, records):
+        return False
     if live is None:
         # Pulumi deletes by name what its state still has, and the gate has to be sure that nothing is there.
         return not records.object
@@ -110,6 +112,19 @@ def _is_as_recorded(seen: Observation) -> bool:
         and (records.is_retained, records.gate.get("retained", False)) == (is_retained, is_retained)
         and list(holders_of(request.program.state, request.kind.name, records.uid)) == [request.urn]
     )
+
+
+def displaced_by(request: Request, records: Records) -> list[Records]:
+    """The components that leave the program, and of which this one may be the new name, or the old one.
+
+    That is any, until its first green update. Later it is only the other half of a rename that never ended.
+    """
+    return [
+        other
+        for other in request.program.leaving(request.member)
+        if other.urn != request.urn
+        and (not records.rollout or records.succeeds(other) or other.succeeds(records))
+    ]
 
 
 def past_of(seen: Observation, records: Records, before: LastApplied | None) -> Past:

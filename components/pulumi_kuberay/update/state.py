@@ -13,6 +13,8 @@ from .connection import ProviderIdentity
 COMPONENTS = "kuberay:index:"
 STASH = "pulumi:index:Stash"
 OWNER, OWNER_ID, PROVIDER = (f"{PREFIX}{key}" for key in ("owner", "owner-id", "route"))
+SUCCEEDS = f"{PREFIX}succeeds"
+"""The `key` of each component that was leaving the program when the object was written."""
 _FORMAT = 1
 
 Resources = Mapping[str, Object]
@@ -104,6 +106,14 @@ class Records:
     def object_name(self) -> str | None:
         """A Stash still has the name of a RayJob that has gone."""
         return dig(self.object, "metadata", "name") or self.started.get("job", "").rpartition("/")[2] or None
+
+    @property
+    def key(self) -> str | None:
+        """Unlike the URN, it outlasts an alias and a new name of the stack."""
+        return self.gate.get("owner_id") or self.uid
+
+    def succeeds(self, other: "Records") -> bool:
+        return other.key in annotations_of(self.object).get(SUCCEEDS, "").split()
 
     @property
     def provider(self) -> ProviderIdentity:

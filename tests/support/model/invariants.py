@@ -2,14 +2,16 @@
 
 from collections import Counter
 
+from pulumi_kuberay.manifest.drain import TIMEOUT_VARIABLE
 from pulumi_kuberay.manifest.raycluster import group_specs_of, worker_specs_of
 from pulumi_kuberay.manifest.revision import REVISION
 from pulumi_kuberay.observed.checkpoint import Checkpoint, surge_of
-from tests.support.model.run import LONGEST_LAG_SECONDS
-from tests.support.model.world import HANGING_IMAGE, MISSING_IMAGE, slices_of
+from tests.support.model.cluster import BAD_IMAGES, slices_of
+from tests.support.model.kueue import FLAVOR
+from tests.support.model.run import LONGEST_LAG_SECONDS, Witness
 
 
-class Judge:
+class Judge(Witness):
     """`counts` has each group's own count, as the configs and the autoscaler have set it, over all runs.
 
     A group is disturbed if the autoscaler or a node drain has changed it since the plan was made. The guard
@@ -25,7 +27,7 @@ class Judge:
 
     def update_of(self, group):
         own = next((g.get("update", {}) for g in self.config["worker_groups"] if g["name"] == group), {})
-        return {"strategy": "rolling", "when_busy": "proceed", **self.config["update"], **own}
+        return {"strategy": "rolling", "when_busy": None, **self.config["update"], **own}
 
     def count_of(self, group):
         declared = self.declared[group]
@@ -44,11 +46,12 @@ class Judge:
         self.decided_at, self.disturbed = cluster.now, set()
         self.names |= {g.name for g in worker_specs_of(cluster.cr)} | {pod.group for pod in cluster.pods}
         self.floors, self.ceilings = {}, {}
-        doomed = cluster.doomed() if cluster.cr else set()
+        doomed = cluster.doomed()
         is_head_stale = any(map(self.is_stale, cluster.pods_of("head")))
-        self.follows_head = cluster.cr and Checkpoint.of(cluster.cr).workers_follow
+        self.follows_head = Checkpoint.of(cluster.cr).workers_follow
         is_full = self.follows_head or (is_head_stale and "fault_tolerance" not in self.config)
-        for name, group in self.declared.items() if cluster.cr else ():
+        is_full = is_full or (cluster.kueue and (decision.deactivate or cluster.kueue.evicts))
+        for name, group in self.declared.items():
             pods, update, count = cluster.pods_of(name), self.update_of(name), self.count_of(name)
             staying = slices_of(pod for pod in pods if pod not in doomed)
             self.spare[name] = len(staying) - count
@@ -92,17 +95,23 @@ class Judge:
         self.stopped |= pods
         if any(pod.group == "head" for pod in pods) and "fault_tolerance" not in self.config:
             head = next(pod for pod in pods if pod.group == "head")
-            joined = {pod for pod in cluster.pods if pod.head == head.name} - cluster.doomed()
+            joined = {pod for pod in cluster.staying() | pods if pod.head == head.name}
             for pod in joined | {head}:
                 self._check_guard(pod, is_busy=cluster.now < pod.busy_until)
         for pod in pods:
             hosts = sum(other.slice == pod.slice for other in cluster.pods)
             if hosts < pod.made_from.hosts and not self.is_stale(pod):
                 continue  # The operator deletes a slice that lacks a host, update or not.
-            self._check_guard(pod, is_busy=cluster.is_busy(pod))
+            self._check_guard(pod, is_busy=cluster.is_busy(pod) and not self._is_drained(pod))
             self._check_planned(pod)
         for name in {pod.group for pod in pods} & self.floors.keys() - self.disturbed:
             assert cluster.slices_up(name) >= self.floors[name], f"{name}: too many slices are down"
+
+    def _is_drained(self, pod):
+        """By default, a task is no reason to refuse if the pod lets it finish."""
+        update = self.update_of(pod.group)
+        drains = "drain_seconds" in update and TIMEOUT_VARIABLE in pod.made_from.env
+        return drains and update["when_busy"] is None and pod.work == "task"
 
     def _was_running(self, pod, at):
         return pod.running_since is not None and pod.running_since <= at
@@ -128,7 +137,8 @@ class Judge:
     # What holds afterwards
 
     def check(self, outcome, error):
-        if outcome == "refused":
+        # Kueue has to stop a cluster before the write, and this denial is one that no dry run has shown.
+        if outcome == "refused" and not ("a policy denies" in error and self.decision.deactivate):
             assert not self.stopped, "a refused update stopped pods"
         if outcome in ("refused", "red"):
             assert any(excuse in error for excuse in self._excuses()), "red on a sound update"
@@ -145,16 +155,18 @@ class Judge:
         hazards, pods = self.hazards, self.cluster.pods
         images = [group.container["image"] for group in self.declared.values()]
         images += (pod.image for pod in pods if self.update_of(pod.group)["strategy"] == "manual")
-        if any(image.startswith((MISSING_IMAGE, HANGING_IMAGE)) for image in images):
+        if any(image.startswith(BAD_IMAGES) for image in images):
             yield from ("cannot become ready", "no progress")
         if self.is_guarded:
             yield from ("update.allow", "update.when_busy", "update.busy_timeout_seconds")
         if hazards.is_operator_down:
             yield from ("operator", "no progress")
-        if self.evictions >= 4:  # Pods that come and go for ever are no progress.
+        if self.evictions >= 3:  # Pods that come and go for ever are no progress.
             yield "no progress"
         if hazards.is_write_refused:
             yield "a policy denies"
+        if hazards.are_nodes_unreadable:
+            yield "we cannot tell whether"
         if hazards.autoscaler:
             yield "the autoscaler withdrew"
 
@@ -178,6 +190,8 @@ class Judge:
             assert not self.is_stale(pod) or self.update_of(pod.group)["strategy"] == "manual", (
                 f"{pod.name} is stale"
             )
+            placement = pod.made_from.pod.get("nodeSelector", {})
+            assert not cluster.kueue or FLAVOR.items() <= placement.items(), f"{pod.name} lacks its flavor"
             assert pod.head is None or cluster.has_joined(pod), f"{pod.name} belongs to an old head"
         for name, group in self.declared.items():
             if name not in self.disturbed and not self.hazards.lag:

@@ -17,11 +17,10 @@ from pulumi_kuberay.objects import namespaced_name
 from pulumi_kuberay.observed.snapshot import Snapshot
 from pulumi_kuberay.observed.work import Work
 from pulumi_kuberay.update import identity, phases
-from pulumi_kuberay.update.connection import ProviderIdentity
 from pulumi_kuberay.update.guard import Guard
 from pulumi_kuberay.update.state import OWNER, OWNER_ID
 from tests.support.configs import one
-from tests.support.engine import Engine, Stack
+from tests.support.engine import IMPORT_FORBIDS_REPLACING, Engine, Stack
 from tests.support.workloads import job
 
 SUCCEEDED = {"jobDeploymentStatus": "Complete", "jobStatus": "SUCCEEDED"}
@@ -36,19 +35,19 @@ class Server:
     def __init__(self, name="east"):
         self.name, self.objects, self.secrets = name, {}, []
 
-    def find(self, id_):
+    def find(self, _kind, id_):
         return self.objects.get(id_)
 
     def apply(self, new):
-        old = self.find(namespaced_name(new)) or {
+        old = self.objects.get(namespaced_name(new)) or {
             "metadata": {"uid": f"uid-{next(self.uids)}", "generation": 1}
         }
         self.objects[namespaced_name(new)] = copy.deepcopy(
             new | {"metadata": old["metadata"] | new["metadata"]}
         )
-        return self.find(namespaced_name(new))
+        return self.objects.get(namespaced_name(new))
 
-    def delete(self, id_):
+    def delete(self, _kind, id_):
         self.objects.pop(id_, None)
 
     def api(self, namespace):
@@ -64,7 +63,7 @@ class Server:
             namespace=namespace,
             within=self.api,
             pages=pages,
-            get=lambda plural, name: self.find(f"{namespace}/{name}") if plural.startswith("ray") else None,
+            get=lambda plural, name: self.objects.get(f"{namespace}/{name}") if "ray" in plural else None,
             try_create=lambda _, resource: resource,
             **dict.fromkeys(("try_apply", "exists"), lambda *_: True),
         )
@@ -239,15 +238,15 @@ def test_a_job_does_not_run_again_for_a_new_resource_name(stack, monkeypatch, ha
 def test_what_a_killed_run_has_made_is_ours(stack):
     with pytest.raises(KubeRayError, match="killed"):
         up(stack, engine=Killed)
-    uid = stack.server.find("ml/blue")["metadata"]["uid"]
+    uid = stack.server.objects["ml/blue"]["metadata"]["uid"]
     up(stack, "blue", NONE)
-    assert stack.server.find("ml/blue")["metadata"]["uid"] == uid
+    assert stack.server.objects["ml/blue"]["metadata"]["uid"] == uid
 
 
 def test_a_new_resource_name_needs_an_alias(stack):
     up(stack)
     assert "aliases=[" in refusal(copy.deepcopy(stack), "blue", ALL | {"adopt": True}, "renamed")
-    up(stack, "blue", NONE, "renamed", alias="c")
+    up(stack, "blue", NONE, "renamed", aliases=["c"])
     assert up(stack, "blue", NONE, "renamed").plan is None
 
 
@@ -266,6 +265,50 @@ def test_a_cluster_that_leaves_as_another_joins_is_guarded_until_the_new_one_is_
     assert ([each.action for each in changes], names(stack)) == (["remove", "remove"], ["green"])
 
 
+@pytest.mark.parametrize(
+    ("ends_at", "name", "resource"), [("rollout", "blue", "c"), ("delete", "green", "new")]
+)
+def test_a_rename_that_never_ended_is_guarded_whichever_half_stays(
+    stack, monkeypatch, ends_at, name, resource
+):
+    def fail(*_, **__):
+        raise KubeRayError("it ends here")
+
+    up(stack)
+    with monkeypatch.context() as patch:
+        patch.setattr(*((Kind, "converge") if ends_at == "rollout" else (Stack, "destroy")), fail)
+        with pytest.raises(KubeRayError, match="it ends here"):
+            up(stack, "green", ALL, "new")
+    assert "update.allow" in refusal(stack, name, None, resource)
+    up(stack, name, ALL, resource)
+    assert names(stack) == [name]
+
+
+def test_a_cluster_that_was_recorded_in_its_queue_is_guarded_on_the_former_server(stack):
+    up(stack, "blue", {"queue": "team"}, identifier="east")
+    stack.server.objects["ml/blue"]["spec"]["suspend"] = True
+    stack.refresh()
+    stack.server = Server("west")
+    assert "update.allow" in refusal(stack, "blue", {"queue": "team"}, identifier="west")
+
+
+def test_a_cluster_that_leaves_as_another_joins_is_guarded_on_the_former_server(stack):
+    up(stack, identifier="east")
+    east, stack.server = stack.server, Server("west")
+    assert "update.allow" in refusal(stack, "green", None, "new", identifier="west")
+    up(stack, "green", {"update": {"allow": "all", "when_busy": "proceed"}}, "new", identifier="west")
+    assert east.objects == {}
+
+
+def test_the_cluster_that_a_job_keeps_on_the_former_server_may_have_work_of_others(stack, monkeypatch):
+    kept = job(keep_cluster=True, update={"allow": "all"})
+    monkeypatch.setattr(type(JOB), "converge", lambda *_: (None, ""))
+    stack.up(JOB, kept, identifier="east")
+    stack.server = Server("west")
+    with pytest.raises(KubeRayError, match=r"update\.when_busy is refuse .* the former provider"):
+        stack.up(JOB, kept, identifier="west")
+
+
 def test_another_server_under_the_same_provider_is_refused(stack):
     up(stack)
     stack.server = Server("west")
@@ -274,10 +317,11 @@ def test_another_server_under_the_same_provider_is_refused(stack):
 
 
 def test_a_replaced_provider_that_reaches_the_same_object_stops_no_pod(stack):
-    up(stack, provider=ProviderIdentity(identifier="a"))
-    uid = stack.server.find("ml/blue")["metadata"]["uid"]
-    assert up(stack, "blue", NONE, provider=ProviderIdentity(identifier="b")).plan.changes == []
-    assert stack.server.find("ml/blue")["metadata"]["uid"] == uid
+    up(stack, identifier="a")
+    uid = stack.server.objects["ml/blue"]["metadata"]["uid"]
+    assert refusal(stack, "blue", NONE, identifier="b") == IMPORT_FORBIDS_REPLACING
+    assert up(stack, "blue", NONE, identifier="b").plan.changes == []
+    assert stack.server.objects["ml/blue"]["metadata"]["uid"] == uid
 
 
 def as_released(stack):
@@ -294,7 +338,7 @@ def test_a_released_cluster_gains_its_id_with_the_next_write_and_not_before(stac
     assert up(stack).plan is None
     assert "did not make it" in refusal(Stack(stack.server))
     up(stack, "blue", NONE | {"labels": {"a": "b"}})
-    assert {OWNER, OWNER_ID} <= stack.server.find("ml/blue")["metadata"]["annotations"].keys()
+    assert {OWNER, OWNER_ID} <= stack.server.objects["ml/blue"]["metadata"]["annotations"].keys()
 
 
 def test_a_delete_that_a_release_left_pending_is_guarded(stack):

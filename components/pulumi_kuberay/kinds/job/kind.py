@@ -47,9 +47,9 @@ class JobKind(WorkloadKind):
         return read_job(api, cr, events=events)
 
     def assumed(self, cr: Json) -> WorkloadSnapshot:
-        """A RayJob that the state has, and has not seen end, may be running."""
+        """A RayJob that the state has, and has not seen end, may be running. Or it has left its cluster."""
         if uid_of(cr) and not WorkloadSnapshot(cr).has_ended:
-            return WorkloadSnapshot(cr | {"status": {"jobDeploymentStatus": "Running"}})
+            return replace(super().assumed(cr), cr=cr | {"status": {"jobDeploymentStatus": "Running"}})
         return super().assumed(cr)
 
     def plan_if_settled(
@@ -80,7 +80,8 @@ class JobKind(WorkloadKind):
 
     def _work_of_others(self, snapshot: WorkloadSnapshot, cluster: Snapshot) -> Work | None:
         """Until the job has ended, all that runs on its own cluster counts as the job."""
-        return cluster.work if snapshot.has_ended else None
+        is_assumed = not snapshot.status.get("rayClusterName")
+        return cluster.work if snapshot.has_ended or is_assumed else None
 
     def prepare(self, context: WorkloadContext) -> None:
         super().prepare(context)

@@ -120,7 +120,7 @@ def _cluster_wait_status(
     if old := sorted(observed.clusters.keys() - {observed.active_name}):
         delay = observed.cr["spec"].get("rayClusterDeletionDelaySeconds", 60)
         status = f"{observed.active_name} serves; KubeRay removes {', '.join(old)} after {delay} s"
-        return WaitStatus(status, has_deadline=False)
+        return WaitStatus(status, delay_seconds=delay)
     return WaitStatus(f"{', '.join(declared)} running on {observed.active_name}", done=True)
 
 

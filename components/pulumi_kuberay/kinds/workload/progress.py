@@ -34,6 +34,8 @@ class WaitStatus:
     milestones: frozenset[str] = frozenset()
     """What has been reached. One that was never reached before is progress."""
     has_deadline: bool = True
+    delay_seconds: int = 0
+    """For how long the operator does nothing on purpose, which is no lack of progress."""
 
     def __str__(self) -> str:
         return "\n  ".join([self.status + (":" if self.details else ""), *self.details])
@@ -129,6 +131,6 @@ class Deadline:
                 f"no operator has touched the {observed.cr['kind']} in {now - self._started:.0f} seconds. "
                 "Check that the KubeRay operator is running and watches this namespace"
             )
-        if now - self._progressed >= self._seconds:
+        if now - self._progressed >= self._seconds + wait_status.delay_seconds:
             return f"no progress for {self._seconds} seconds (wait.timeout_seconds): {wait_status}"
         return None

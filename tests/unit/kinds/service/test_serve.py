@@ -1,5 +1,7 @@
 """What Serve does with an edit, and what it needs of the cluster and the operator."""
 
+from dataclasses import replace
+
 import pytest
 
 from pulumi_kuberay.kinds.importer import import_workload
@@ -202,3 +204,11 @@ def test_a_config_that_stays_unread_points_to_the_operators_log():
     observed = serving(service().cr)
     observed.status["observedGeneration"] = 0
     assert "the operator's log says why" in str(service_wait_status(observed, None))
+
+
+def test_the_wait_for_an_old_cluster_to_go_outlasts_its_delay_and_then_ends():
+    observed = serving(service().cr)
+    observed = replace(observed, clusters={**observed.clusters, "llm-old": observed.active})
+    status, deadline = service_wait_status(observed, observed.applications), Deadline(30, 0)
+    assert [deadline.failure(observed, status, now) for now in (0, 89)] == [None, None]
+    assert "KubeRay removes llm-old" in deadline.failure(observed, status, 90)
