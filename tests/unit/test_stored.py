@@ -13,7 +13,7 @@ from pulumi_kuberay.objects import annotations_of
 from pulumi_kuberay.observed.checkpoint import Checkpoint, surge_of
 from pulumi_kuberay.plan.drift import ADMITTED
 from pulumi_kuberay.update.connection import ProviderIdentity, ProviderSettings
-from pulumi_kuberay.update.state import OWNER, OWNER_ID, PROVIDER, LastApplied, Owner
+from pulumi_kuberay.update.state import OWNER, OWNER_ID, PROVIDER, SUCCEEDS, LastApplied, Owner
 from tests.support.docs import CHECKOUT
 
 REVISION = "pulumi-kuberay/revision"
@@ -84,6 +84,7 @@ def test_the_owner_and_the_route_are_noted_as_before():
         PROVIDER,
         DECLARED,
     )
+    assert SUCCEEDS == "pulumi-kuberay/succeeds"
     settings = ProviderSettings(kubeconfig="config", context="prod", cluster_identifier="one")
     assert (
         str(ProviderIdentity.of(settings, "config", {"server": "https://example.com"}))

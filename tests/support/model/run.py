@@ -30,7 +30,7 @@ class Killed(BaseException):
 
 def play(new_history, share, monkeypatch):
     """Play a share of the edits, in one history for each seed. Returns how the runs ended."""
-    _simulate(monkeypatch)
+    simulate(monkeypatch)
     tally = Counter()
     for seed in range(FIRST_SEED, FIRST_SEED + max(round(EDITS * share / EDITS_A_HISTORY), 1)):
         history = new_history(seed, tally)
@@ -46,7 +46,7 @@ def play(new_history, share, monkeypatch):
     return tally
 
 
-def _simulate(monkeypatch):
+def simulate(monkeypatch):
     """Give the flow the time, the watches and the Ray of the run that is under way, no log and no threads."""
     stand_ins = {
         "time": SimpleNamespace(

@@ -1,21 +1,19 @@
 """Random sequences of ordinary steps, for every kind. tests/e2e/test_sequences.py has the real engine."""
 
-import json
 import random
 import re
-from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from dataclasses import replace
+from functools import partial
 
 import pytest
 
 from pulumi_kuberay.kinds.registry import CLUSTER, JOB, SERVICE
 from pulumi_kuberay.update.state import name_of
 from tests.support.engine import IMPORT_FORBIDS_REPLACING, Stack
-from tests.support.model.cluster import MISSING_IMAGE
 from tests.support.model.kueue import FLAVOR
+from tests.support.model.program import Program
 from tests.support.model.rule import Rule, held_by
 from tests.support.model.run import Hazards, Run, play
-from tests.support.model.workloads import FAILING_ENTRYPOINT
 from tests.support.model.world import World
 
 MOVES = (
@@ -45,82 +43,6 @@ ADVICE = re.compile(
     r'aliases=\["(?P<alias>.*?)"|(?P<own>Settle that first|Remove it from one stack)'
     r"|adopt: true|To move it here|adopt_from: (?P<owner>\S+)|(?P<job>delete the RayJob)"
 )
-
-
-@dataclass(frozen=True)
-class Program:
-    """A program with one component, and its stack's config."""
-
-    kind: object
-    name: str = "blue"
-    resource: str = "r0"
-    aliases: tuple = ()
-    retain: bool = False
-    adopt: bool = False
-    adopt_from: str | None = None
-    context: str = "east"
-    identifier: int | None = None
-    allow: str = "workers"
-    when_busy: str | None = None
-    broken: str | None = None
-    # What an edit changes:
-    worker: int = 0
-    head: int = 0
-    replicas: int = 2
-    groups: str = "g"
-    code: int = 0
-    token: int = 0
-    label: int = 0
-    keeps_cluster: bool = False
-    recreates: bool = False
-    # What no edit changes:
-    drains: bool = False
-    is_queued: bool = False
-    until: str | None = "succeeded"
-
-    @property
-    def job(self):
-        """A job runs again if any of this changes."""
-        cluster = self.worker, self.head, self.replicas, self.groups, self.broken == "image"
-        return self.context, self.name, self.entrypoint, self.token, cluster
-
-    @property
-    def entrypoint(self):
-        return FAILING_ENTRYPOINT if self.broken == "code" else f"python {self.code}.py"
-
-    @property
-    def serve_config(self):
-        return {"applications": [{"name": "app", "import_path": "app:app", "args": {"code": self.code}}]}
-
-    def config(self):
-        group = {"replicas": self.replicas, "env": {"VALUE": str(self.worker)}}
-        group |= {"image": MISSING_IMAGE} if self.broken == "image" else {}
-        cluster = {"ray_version": "2.61.0", "head": {"env": {"VALUE": str(self.head)}}}
-        cluster["worker_groups"] = [{"name": name, **group} for name in self.groups]
-        drain = {"drain_seconds": 30} if self.drains else {}
-        update = {"allow": self.allow, "busy_timeout_seconds": 30}
-        update |= {"when_busy": self.when_busy} if self.when_busy else {}
-        own = {"name": self.name, "labels": {"edit": str(self.label)}, "wait": {"timeout_seconds": 30}}
-        own |= {"queue": "team"} if self.is_queued else {}
-        adoption = {"adopt_from": self.adopt_from} if self.adopt_from else {"adopt": self.adopt}
-        if self.kind is CLUSTER:
-            return cluster | own | adoption | {"update": update | drain}
-        own |= {"cluster": cluster | ({"update": drain} if drain else {}), "update": update}
-        if self.kind is SERVICE:
-            upgrade = "recreate" if self.recreates else "second-cluster"
-            own["cluster_deletion_delay_seconds"] = 6
-            return own | adoption | {"serve_config": self.serve_config, "upgrade": upgrade}
-        return own | {
-            "entrypoint": self.entrypoint,
-            "rerun_token": f"t{self.token}",
-            "keep_cluster": self.keeps_cluster and not self.is_queued,
-            "wait": own["wait"] | {"until": self.until} if self.until else False,
-        }
-
-
-@lru_cache(64)
-def rendered(kind, config):
-    return kind.render(json.loads(config), "unused", None)
 
 
 class History:
@@ -267,12 +189,7 @@ class History:
         world.say("UP", stack.name, shown, {key: value for key, value in vars(hazards).items() if value})
         rule = Rule(stack, other, program, self.jobs[stack])
         run = Run(stack, hazards, rule)
-        outcome = run.up(
-            *(self.kind, rendered(self.kind, json.dumps(program.config())), program.resource),
-            aliases=program.aliases,
-            retain=program.retain,
-            identifier=None if program.identifier is None else f"{program.context}-{program.identifier}",
-        )
+        outcome = program.up(run)
         world.say("state", *(f"{urn.count('$')}:{name_of(urn)}" for urn in stack.state), held_by(stack))
         rule.check(outcome)
         self.error = run.error if stack is self.stack else ""
