@@ -71,6 +71,7 @@ def apply_pool(box, name, *requirements, **disruption):
     eventually(is_ready)
 
 
+@pytest.mark.ci
 def test_a_pool_comes_with_its_group_follows_its_hardware_and_goes_with_it(box, stack):
     def config(model, maximum, **keys):
         gpus = {"kind": "nvidia", "model": model, "count": 8}
