@@ -34,7 +34,7 @@ SERVE = {"applications": [{"import_path": "a:b"}]}
 class Server:
     """It is its own client. `lists` has what each list gives, and any other is forbidden."""
 
-    server, namespace, uids = "east", "ml", itertools.count()
+    name, server, namespace, uids = "east", "east", "ml", itertools.count()
 
     def __init__(self):
         self.objects, self.listed, self.patches, self.jobs = {}, [], [], []
@@ -43,15 +43,17 @@ class Server:
         self.lists = {"nodes": [node(f"n{i}", {MODEL: m}, **sizes) for i, m in enumerate(models)], "pods": []}
         self.pull_state = {"running": {}}
 
-    def find(self, id_):
+    def find(self, _kind, id_):
         return self.objects.get(id_)
 
     def apply(self, new):
-        old = self.find(namespaced_name(new)) or {"metadata": {"uid": f"u{next(self.uids)}", "generation": 1}}
+        old = self.objects.get(namespaced_name(new)) or {
+            "metadata": {"uid": f"u{next(self.uids)}", "generation": 1}
+        }
         self.objects[namespaced_name(new)] = copy.deepcopy(
             new | {"metadata": old["metadata"] | new["metadata"]}
         )
-        return self.find(namespaced_name(new))
+        return self.objects.get(namespaced_name(new))
 
     def api(self, _namespace=None):
         return self
@@ -59,7 +61,9 @@ class Server:
     within = everywhere = api
 
     def get(self, plural, name):
-        return self.find(f"ml/{name}") if plural.startswith("ray") else self.lists.get(f"{plural}/{name}")
+        return (
+            self.objects.get(f"ml/{name}") if plural.startswith("ray") else self.lists.get(f"{plural}/{name}")
+        )
 
     def exists(self, plural, name):
         return self.get(plural, name) is not None
@@ -88,9 +92,9 @@ class Server:
     def patch(self, plural, name, patch):
         self.patches.append(patch["metadata"]["annotations"])
 
-    def delete(self, *arguments):
-        self.objects.pop(arguments[0], None)
-        self.deleted = arguments[0]
+    def delete(self, kind, id_, *_):
+        self.objects.pop(id_, None)
+        self.deleted = kind
 
 
 def with_pods(cluster):
@@ -206,13 +210,13 @@ def test_a_move_to_free_nodes_rolls_as_usual_and_costs_as_many_lists_at_any_size
 def test_without_a_node_the_successor_starts_first_also_in_the_next_run(stack):
     kind = Cluster()
     up(stack, gpus())
-    kind.runs = copy.deepcopy(stack.server.find("ml/train"))
+    kind.runs = copy.deepcopy(stack.server.objects["ml/train"])
     for _ in range(2):
         shown = up(stack, gpus(B200), kind)
         assert "one pod at a time, 1 extra pod (8 x B200) first" in shown
         assert "no node has nvidia-b200; 8 have nvidia-h100-80gb" in shown
         assert kind.successor_first == {"g"}
-        stack.server.find("ml/train")["metadata"]["annotations"][CHECKPOINT] = kind.checkpoint.annotation
+        stack.server.objects["ml/train"]["metadata"]["annotations"][CHECKPOINT] = kind.checkpoint.annotation
     assert "extra" not in up(stack, gpus(B200), kind, WARN)
     assert not kind.successor_first
 
