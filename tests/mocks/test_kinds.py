@@ -1,8 +1,22 @@
 import pulumi
 import pytest
 
-from pulumi_kuberay import JobSpec, RayCluster, RayJob, RayService, ServiceSpec, SpecError, testing
+from pulumi_kuberay import (
+    JobSpec,
+    LLMConfig,
+    RayCluster,
+    RayJob,
+    RayService,
+    RuntimeEnv,
+    ServeApplication,
+    ServeConfig,
+    ServeDeployment,
+    ServiceSpec,
+    SpecError,
+    testing,
+)
 from tests.support.docs import CHECKOUT, block
+from tests.support.documents import CONFIG, ENV, MODEL, edited, places
 from tests.support.workloads import APP, CLUSTER
 
 
@@ -50,3 +64,29 @@ def test_a_secret_reaches_the_pods_and_never_the_object(kuberay):
 def test_the_plan_between_two_jobs():
     old, new = (JobSpec(entrypoint=each, on_cluster="train") for each in "ab")
     assert (testing.plan(old, old).cluster, testing.plan(old, new).cluster) == ("same", "replace")
+
+
+def test_an_output_may_stand_anywhere_in_a_model(kuberay):
+    def program():
+        for model, document in ((ServeConfig, CONFIG), (RuntimeEnv, ENV), (LLMConfig, MODEL)):
+            for path in places(document):
+                model(**edited(document, path, pulumi.Output.from_input(1)))
+        deployment = ServeDeployment(name="Chat", num_replicas=pulumi.Output.from_input(2.0))
+        application = ServeApplication(import_path=pulumi.Output.from_input("a:b"), deployments=[deployment])
+        RayService("llm", ServiceSpec(cluster=CLUSTER, serve_config=ServeConfig(applications=[application])))
+
+    kuberay.run(program)
+    [application] = kuberay.service().serve_config["applications"]
+    assert application == {"import_path": "a:b", "deployments": [{"name": "Chat", "num_replicas": 2}]}
+
+
+def test_a_submitters_secret_stays_out_of_the_job(kuberay):
+    def program():
+        submitter = {"env": {"KEY": pulumi.Output.secret("s3cret")}}
+        RayJob(
+            "etl", JobSpec(entrypoint="a", cluster=CLUSTER, submission_mode="K8sJobMode", submitter=submitter)
+        )
+
+    kuberay.run(program)
+    [variable] = kuberay.job().manifest["spec"]["submitterPodTemplate"]["spec"]["containers"][0]["env"]
+    assert variable["valueFrom"]["secretKeyRef"]["name"].startswith("etl-env-")

@@ -165,10 +165,10 @@ class AutoscalingConfig(RayModel):
     def bound_faults(self, default_maximum: int | None) -> Iterator[Fault]:
         least = 1 if self.min_replicas is None else self.min_replicas
         most = default_maximum if self.max_replicas is None else self.max_replicas
-        maximum = f"max_replicas ({most}{', unless it is set' if self.max_replicas is None else ''})"
         for name, number in (("min_replicas", least), ("initial_replicas", self.initial_replicas)):
             if is_number(number) and is_number(most) and number > most:
-                yield Fault(name, number, f"is above {maximum}", "raise max_replicas")
+                unset = ", unless it is set" if self.max_replicas is None else ""
+                yield Fault(name, number, f"is above max_replicas ({most}{unset})", "raise max_replicas")
                 return
         if is_number(self.initial_replicas) and is_number(least) and self.initial_replicas < least:
             yield Fault(
@@ -352,8 +352,9 @@ class DeploymentOptions(RayModel):
     @classmethod
     def _gangs_count_in_numbers(cls, data: object) -> object:
         """Serve divides these by the gang's size before it has read them as numbers."""
-        if dig(data, "gang_scheduling_config") is not None and dig(data, "num_replicas") == "auto":
-            counts = {name: dig(data, "autoscaling_config", name) for name in _BOUNDS}
+        has_gangs = dig(data, "gang_scheduling_config") is not None and dig(data, "num_replicas") == "auto"
+        if has_gangs and isinstance(scaling := dig(data, "autoscaling_config"), Mapping):
+            counts = {name: scaling.get(name) for name in _BOUNDS}
             fix = "write the number without quotes"
             quoted = [name for name, number in counts.items() if is_known(number, str)]
             refuse_all(

@@ -125,7 +125,7 @@ def must(holds: Callable[[Any], object], problem: str, fix: str) -> AfterValidat
     return AfterValidator(lambda value: value if holds(value) else refuse(value, problem, fix))
 
 
-Amount = Annotated[float, Field(ge=0)]
+Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Positive = Annotated[float, must(lambda number: number > 0, "is too small", "use more than 0")]
 Whole = Annotated[int, Field(ge=0)]
 AtLeastOne = Annotated[int, Field(ge=1)]
