@@ -76,15 +76,11 @@ class Rule(Witness):
         return drains and self.program.when_busy is None and pod.work == "task"
 
     def _is_uncounted(self, pod):
-        """The two cases in which the guard holds, but the plan cannot say how many pods stop."""
-        owner, plan = pod.cluster.owner, self.stack.console.plan
-        if not (owner and plan):
+        """Of a job on the former provider's server, the plan can only say that it may be running."""
+        owner = pod.cluster.owner
+        if not (owner and self.stack.console.plan):
             return False
-        if owner.kind == "RayJob":  # Of one on the former provider's server, it says that it may be running.
-            return owner.server is not self.stack.server
-        # For a further group KubeRay copies the whole spec, and one that shrinks then loses pods at random.
-        is_shrunk = any((change.group, change.action) == (pod.group, "scale") for change in plan.changes)
-        return is_shrunk and any(change.action == "add" for change in plan.changes)
+        return owner.kind == "RayJob" and owner.server is not self.stack.server
 
     def check(self, outcome):
         self.time_passed()

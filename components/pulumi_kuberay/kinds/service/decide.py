@@ -165,6 +165,7 @@ def _to_write(declared: Json, observed: WorkloadSnapshot, *, keeps: bool) -> Jso
     if keeps and active:
         is_its_source = predecessor(asked) == predecessor(active.cr) and can_become(asked, wanted)
         _copy_spelling(wanted, asked if is_its_source else active.cr)
+        _name_the_excess(wanted, active)
     elif _is_upgrading(live, wanted, active):
         _copy_spelling(wanted, asked)
     else:
@@ -197,6 +198,15 @@ def _copy_spelling(wanted: Json, source: Object) -> None:
         spec["workerGroupSpecs"] = [*groups, *own.values()]
     wanted["spec"].clear()
     wanted["spec"].update(copied(spec))
+
+
+def _name_the_excess(wanted: Json, active: Snapshot) -> None:
+    """For a further group KubeRay copies the whole spec, which must then say what a smaller group loses."""
+    groups = worker_specs_of(wanted)
+    if len(groups) > len(worker_specs_of(active.cr)):
+        for group, smaller in zip(groups, resized(active, wanted)[0] or (), strict=False):
+            if names := dig(smaller, "scaleStrategy", "workersToDelete"):
+                group.spec["scaleStrategy"] = {"workersToDelete": names}
 
 
 def _is_written(write: Json, live: Json) -> bool:

@@ -195,6 +195,15 @@ def test_counts_are_handed_down_and_guarded(observed):
     assert not service_wait_status(written, RUNNING).done
 
 
+def test_the_copy_for_a_further_group_names_the_pods_that_another_loses(observed):
+    new = service(cluster=CLUSTER | {"worker_groups": [GPU | {"replicas": 1}, {"name": "cpu"}]})
+    written = decide(new, observed).write
+    smaller, further = cluster_of(written)["spec"]["workerGroupSpecs"]
+    assert smaller["scaleStrategy"] == {"workersToDelete": ["gpu-1-0"]}
+    assert "scaleStrategy" not in further
+    assert decide(new, after_write(observed, written)).is_written
+
+
 @pytest.mark.parametrize("keys", [{"env": {"A": "1"}}, {"worker_groups": [*AUTOSCALED["worker_groups"], {}]}])
 def test_the_autoscalers_counts_survive(keys):
     observed = serving(service(cluster=AUTOSCALED).cr)
