@@ -151,7 +151,7 @@ class Engine:
     def gate(self, record, hook):
         return self._stash("gate", record, hook and (lambda old: hook(old.get("input"))))
 
-    def companions(self, companions, *, are_approved):
+    def companions(self, companions):
         pass
 
     def write(self, write, review, hook):

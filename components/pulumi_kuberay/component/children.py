@@ -14,7 +14,7 @@ from pulumi import ResourceOptions, ResourceTransformArgs, ResourceTransformResu
 
 from ..faults import KubeRayError
 from ..objects import Json, dig
-from ..update.flow import Companion, Write
+from ..update.engine import Companion, Write
 from ..update.kind import Kind
 from . import sdk_compat
 from .hooks import Hooks
@@ -74,13 +74,11 @@ class Children:
         self._is_approved, self.was_skipped = call.has_run, bool(hook) and is_skipped
         return call.result()
 
-    def companions(self, companions: Sequence[Companion], *, are_approved: bool) -> None:
+    def companions(self, companions: Sequence[Companion]) -> None:
         async def register() -> None:
             namespaces = [each for each in companions if each.manifest["kind"] == "Namespace"]
-            self._first += [await self._companion(each, are_approved) for each in namespaces]
-            await asyncio.gather(
-                *(self._companion(each, are_approved) for each in companions if each not in namespaces)
-            )
+            self._first += [await self._companion(each) for each in namespaces]
+            await asyncio.gather(*(self._companion(each) for each in companions if each not in namespaces))
 
         self._wait(register())
 
@@ -153,7 +151,7 @@ class Children:
         self._registered.append(child)
         return child
 
-    async def _companion(self, companion: Companion, is_approved: bool) -> pulumi.Resource:
+    async def _companion(self, companion: Companion) -> pulumi.Resource:
         manifest, kind = for_engine(companion.manifest), companion.manifest["kind"]
         metadata, name = manifest["metadata"], self.resolved.resource_name_of(companion.manifest)
         # They come and go with ordinary edits, which `protect` is not meant to stop.
@@ -183,7 +181,7 @@ class Children:
                 )
             if kind == "Service":
                 # An import records the cluster IP, and the provider would replace the Service for losing it.
-                opts.ignore_changes = ["spec"] if companion.import_id or not is_approved else None
+                opts.ignore_changes = ["spec"] if companion.import_id or companion.is_ignored else None
                 unawaited = metadata | {"annotations": _NO_WAIT}
                 return kubernetes.core.v1.Service(
                     f"{self._name}-{name}", metadata=unawaited, spec=manifest["spec"], opts=opts

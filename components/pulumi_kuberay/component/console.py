@@ -65,8 +65,8 @@ class PulumiConsole:
     def progress(self) -> "Progress":
         return Progress(self.urn)
 
-    def fail(self, error: Exception, *, is_refusal: bool) -> None:
-        """Say once why the update ends. `is_refusal` says that it has not come to its write."""
+    def fail(self, error: Exception, *, is_refusal: bool, is_untouched: bool = False) -> None:
+        """Say once why the update ends. `is_refusal` says that it has not come past its write."""
         if self._has_failed or isinstance(error, pulumi.RunError):  # The program says that one itself.
             return
         self._has_failed = True
@@ -74,7 +74,7 @@ class PulumiConsole:
         message = str(error) if is_ours else "".join(traceback.format_exception(error))
         with contextlib.suppress(KubeRayError):
             sdk_compat.log(
-                "ERROR", f"{message}. Nothing was written" if is_ours and is_refusal else message, self.urn
+                "ERROR", f"{message}. Nothing was written" if is_ours and is_untouched else message, self.urn
             )
             if is_refusal and self._plan:
                 self.save(self._plan, [str(error)])

@@ -75,5 +75,5 @@ class Hooks:
         except Exception as error:
             is_refusal, self.refusal = self.refusal is not None or child != "rollout", error
             sdk_compat.end_quietly_on_interrupt()
-            self._console.fail(error, is_refusal=is_refusal)
+            self._console.fail(error, is_refusal=is_refusal, is_untouched=child == "gate")
             raise KubeRayError("see the error of its component") from None

@@ -152,12 +152,11 @@ def _holders_in(seen: Observation, stack: str, live: Object) -> list[str] | None
 
 def has_another_object(seen: Observation, recorded: Object) -> str:
     """After a failure, Pulumi would keep the old one's delete pending where no later run can see it."""
-    urn = seen.request.urn
     return (
         f"the {seen.name} exists, and this resource still has {namespaced_name(recorded)}, "
         "which Pulumi would "
-        f"delete as it takes the other over. Settle that first: {_let_go(urn)} leaves it running, and "
-        f"`pulumi destroy --target-dependents --target '{urn}'` deletes it. Then {_take_over(seen)}"
+        "delete as it takes the other over. To leave that one running, first deploy it once more with "
+        "retain_on_delete. To delete it, first deploy once without this resource"
     )
 
 
@@ -186,4 +185,7 @@ def _take_over(seen: Observation, former: str | None = None) -> str:
 
 
 def _let_go(urn: str) -> str:
-    return f"`pulumi state delete --target-dependents '{urn}'`"
+    return (
+        f"`pulumi state delete --target-dependents '{urn}'` (that forgets its dependents too, "
+        "so a job among them would run again)"
+    )

@@ -86,7 +86,10 @@ class Connection:
     def is_server_of(self, record: Mapping[str, Any]) -> bool | None:
         """Whether a Stash's record was made on this server. None if it does not say."""
         recorded = record.get("server_digest") or (record.get("server") and digest(record["server"]))
-        return recorded == self.address_digest if recorded and self.address_digest else None
+        if recorded and self.address_digest:
+            return bool(recorded == self.address_digest)
+        entry = ProviderIdentity.parse(record.get("route")).server
+        return True if entry and self.provider and entry == self.provider.server else None
 
 
 def connect(namespace: str | None, settings: ProviderSettings, *, is_inline: bool) -> Connection:

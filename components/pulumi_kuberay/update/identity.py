@@ -53,15 +53,14 @@ class Identity:
 def identify(seen: Observation, before: LastApplied | None) -> Identity:
     """Raises unless the object is ours to touch. `before` is the gate's record, under any alias."""
     request, api, live = seen.request, seen.connection.api, seen.live
-    # `pulumi stack rename` rewrites the URNs of the state, but not those that we stored.
     former = [owner.urn for owner in (before.owner, before.found_owner) if owner] if before else []
-    urns = [request.urn, *(in_stack_of(request.urn, urn) for urn in former[:1])]
+    urns = _urns_of(seen, before)
     records = records_of(request.program.state, *urns)
     if api is None:
         return Identity(records, replaced=_assumed_predecessor(seen, before) if before else None)
 
     identity = _with_recorded_object(seen, api, Identity(records))
-    is_ours = live is not None and _is_ours(live, records, before, {*urns, *former})
+    is_ours = live is not None and _is_ours(seen, live, records, before, {*urns, *former})
     if not is_ours:
         adoption.check_unclaimed(seen)
     if live:
@@ -96,10 +95,27 @@ def prove(seen: Observation, records: Records, uid: str | None, live: Object | N
     )
 
 
-def _is_ours(live: Object, records: Records, before: LastApplied | None, urns: set[str]) -> bool:
+def _urns_of(seen: Observation, before: LastApplied | None) -> list[str]:
+    """Where the state may have this component's children, which an alias moves one by one."""
+    request = seen.request
+    if before is None:
+        return [request.urn]
+    # `pulumi stack rename` rewrites the URNs of the state, but not those that we stored.
+    found = before.found_owner and in_stack_of(request.urn, before.found_owner.urn)
+    half_moved = (
+        each.urn for each in request.program.leaving(request.member) if each.urn == found and not each.gate
+    )
+    return [request.urn, in_stack_of(request.urn, before.owner.urn), *half_moved]
+
+
+def _is_ours(
+    seen: Observation, live: Object, records: Records, before: LastApplied | None, urns: set[str]
+) -> bool:
     owner, is_recorded = Owner.of(live), records.uid == uid_of(live)
-    if owner is None or before is None:
+    if owner is None:
         return False
+    if before is None:  # A rename was taken back, which had moved the gate and not yet the object.
+        return is_recorded and owner.urn in urns and owner.id in ("", seen.owner_id)
     if is_recorded and owner == before.found_owner:
         return True
     if owner.id:

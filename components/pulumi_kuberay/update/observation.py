@@ -1,4 +1,4 @@
-"""The first phase: one snapshot, and this stack's records of the object. It only reads, and never raises."""
+"""The first phase: one snapshot, and this stack's records of the object. It never writes or raises."""
 
 import secrets
 from dataclasses import dataclass, replace
@@ -81,9 +81,8 @@ def observe(request: Request) -> Observation:
     except KubeRayError:  # `approve` refuses for it, and `destroy` goes on.
         return Observation(request, connection, declared, snapshot, Records(request.urn))
 
-    fresh_id = UNKNOWN if request.is_preview else secrets.token_hex(6)
     seen = Observation(
-        request, connection, declared, snapshot, records, None, records.gate.get("owner_id") or fresh_id
+        request, connection, declared, snapshot, records, None, _owner_id(request, records, snapshot)
     )
     for claim in seen.claims:
         request.program.claims.setdefault(claim, request.urn)
@@ -92,6 +91,18 @@ def observe(request: Request) -> Observation:
     return replace(
         seen, unchanged=kind.plan_if_settled(request.spec, declared, snapshot, past_of(seen, records, None))
     )
+
+
+def _owner_id(request: Request, records: Records, snapshot: AnySnapshot | None) -> str:
+    """The id stays under an alias, which has yet to move the gate."""
+    if own := records.gate.get("owner_id"):
+        return str(own)
+    found = Owner.of(snapshot.cr) if snapshot else None
+    if found and any(
+        each.gate.get("owner_id") == found.id for each in request.program.leaving(request.member)
+    ):
+        return found.id
+    return UNKNOWN if request.is_preview else secrets.token_hex(6)
 
 
 def _is_as_recorded(seen: Observation) -> bool:
@@ -130,17 +141,25 @@ def displaced_by(request: Request, records: Records) -> list[Records]:
 def past_of(seen: Observation, records: Records, before: LastApplied | None) -> Past:
     """What is about another name, or about the server of a provider that was replaced, is left out."""
 
-    def if_here(record: Json) -> Json:
-        is_replaced = seen.provider.replaces(ProviderIdentity.parse(record.get("route")))
-        return {} if is_replaced and not seen.connection.is_server_of(record) else record
+    def is_elsewhere(provider: ProviderIdentity, record: Json) -> bool:
+        return seen.provider.replaces(provider) and seen.connection.is_server_of(record) is False
 
-    is_elsewhere = seen.provider.replaces(records.provider) and not seen.connection.is_server_of(
-        records.started
+    def if_here(record: Json) -> Json:
+        return {} if is_elsewhere(ProviderIdentity.parse(record.get("route")), record) else record
+
+    # An earlier release did not always record the server. Then a run counts as made, but not as green.
+    green = records.rollout
+    is_doubtful = seen.provider.replaces(
+        ProviderIdentity.parse(green.get("route"))
+    ) and not seen.connection.is_server_of(green)
+    is_same = (
+        records.object
+        and not is_elsewhere(records.provider, records.started)
+        and not moved(records.object, seen.declared)
     )
-    is_same = records.object and not is_elsewhere and not moved(records.object, seen.declared)
     return Past(
         before.declared if before and not moved(before.declared, seen.declared) else None,
         records.object if is_same else {},
         if_here(records.started),
-        if_here(records.rollout),
+        {} if is_doubtful else green,
     )

@@ -1,81 +1,29 @@
 """The phases after `observe`. Each takes the result of the one before, and raises to refuse the update."""
 
-import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 from ..faults import KubeRayError
 from ..k8s.client import Client
-from ..manifest.raycluster import worker_specs_of
-from ..objects import Json, namespaced_name, uid_of
-from ..observed.pods import Pod
+from ..objects import Json, namespaced_name
 from ..observed.readiness import UNSCHEDULABLE
-from ..plan import Plan, guard
-from ..plan.decision import Decision
+from ..plan import Plan
 from ..plan.image_pull import pulls
 from ..plan.nodes import pool_notes, protection_notes, protections
-from ..rollout.diagnosis import waiting_for
-from .guard import SECONDS_BETWEEN_READS_OF_RAY, Guard
-from .identity import Identity, Predecessor, identify, prove
+from .approval import Approval, decide_all, trial_of, when_idle, with_findings
+from .identity import identify, prove
 from .image_pull import require_images
-from .kind import AnySnapshot, Context, Past
+from .kind import AnySnapshot, Context
 from .observation import Observation, past_of
 from .operator import require_operator
-from .preflight import Findings, Trial, patient_preflight, require_preflight
+from .preflight import patient_preflight, require_preflight
 from .snapshots import read_custom
 from .state import LastApplied, Owner
 from .writes import protect_pods
 
 _SECONDS_OF_OUTAGE_TO_OUTLAST = 120
-
-
-@dataclass(frozen=True)
-class Decided:
-    """The decision about one object."""
-
-    snapshot: AnySnapshot | None
-    decision: Decision
-    predecessor: Predecessor | None = None
-    """Set if the snapshot is of an object that Pulumi deletes."""
-
-    @property
-    def pods(self) -> Sequence[Pod]:
-        return self.snapshot.own_pods if self.snapshot else ()
-
-    @property
-    def staying(self) -> list[Pod]:
-        stopping = {pod.uid for pod in self.decision.stops}
-        return [] if self.predecessor else [pod for pod in self.pods if pod.uid not in stopping]
-
-
-@dataclass(frozen=True)
-class Approval:
-    seen: Observation
-    identity: Identity
-    past: Past
-    guard: Guard
-    own: Decided
-    leaving: tuple[Decided, ...] = ()
-    findings: Findings = field(default_factory=Findings)
-
-    @property
-    def decision(self) -> Decision:
-        return self.own.decision
-
-    @property
-    def replaces(self) -> bool:
-        """Whether Pulumi deletes this component's object before it makes the new one."""
-        return self.identity.replaced is not None or self.decision.replaces
-
-    @property
-    def writes(self) -> bool:
-        seen = self.seen
-        if self.decision.desired is None or seen.connection.api is None:
-            return self.decision.write is not None and self.decision.plan.cluster != "same"
-        is_recorded = seen.snapshot is not None and seen.snapshot.uid == self.identity.records.uid
-        return not (self.decision.is_written and is_recorded and seen.is_marked(seen.owner))
 
 
 def approve(seen: Observation, before: LastApplied | None) -> Approval:
@@ -86,9 +34,9 @@ def approve(seen: Observation, before: LastApplied | None) -> Approval:
     if seen.connection.error:
         console.warn(f"The plan assumes that the cluster runs as last declared: {seen.connection.error}")
     identity = identify(seen, before)
-    approval = _decide_all(seen, identity, past_of(seen, identity.records, before))
+    approval = decide_all(seen, identity, past_of(seen, identity.records, before))
     if api and not approval.decision.refusal:
-        approval = _with_findings(approval, patient_preflight(trial_of(approval, api)))
+        approval = with_findings(approval, patient_preflight(trial_of(approval, api)))
 
     plan = _plan_of(approval)
     console.show(plan)
@@ -110,7 +58,7 @@ def decide_again(approval: Approval) -> Approval:
     if cluster and approval.decision.stops_everything and not seen.connection.why_unproved:
         require_operator(api, cluster, seen.request.console.progress())
     _require_images(approval, api)
-    approval = replace(approval, own=_when_idle(approval, approval.own))
+    approval = replace(approval, own=when_idle(approval, approval.own))
     _refuse_if_need_be(approval)
     return approval
 
@@ -154,56 +102,12 @@ def converge(approval: Approval, uid: str | None) -> AnySnapshot | None:
     with _naming_the_misses(approval.findings.misses):
         snapshot, status = seen.request.kind.converge(_context(approval, api), live)
     # Pulumi deletes these next, and the rollout may have taken long.
-    leaving = tuple(_when_idle(approval, each) for each in approval.leaving)
+    leaving = tuple(when_idle(approval, each) for each in approval.leaving)
     if refusal := next(filter(None, (each.decision.refusal for each in leaving)), None):
         raise KubeRayError(f"the {seen.name} is ready, but the one that it replaces runs on: {refusal}")
     seen.request.console.status(status)
     result: AnySnapshot | None = snapshot
     return result
-
-
-def trial_of(approval: Approval, api: Client) -> Trial:
-    seen, kind, decision = approval.seen, approval.seen.request.kind, approval.decision
-    live = None if approval.replaces or approval.own.snapshot is None else approval.own.snapshot.cr
-    running = approval.own.snapshot and approval.own.snapshot.cr
-    return Trial(
-        api,
-        kind.plural,
-        seen.declared,
-        cluster=kind.cluster_of(seen.declared),
-        write=kind.trial_write(decision) if approval.writes else None,
-        live=live,
-        running=kind.cluster_of(running) if running and not approval.identity.replaced else None,
-        old_cluster=kind.cluster_of(running) if running else None,
-        pods=approval.own.pods,
-        stops=decision.stops,
-        successions=decision.successions,
-        waits=approval.guard.policy.wait,
-        plan=decision.plan,
-        services=kind.services_of(seen.declared),
-        companions=seen.request.companions,
-        is_preview=seen.request.is_preview,
-        is_final=not seen.request.may_be_transformed(),
-        refuses=not approval.guard.policy.preflight_only_warns
-        and (decision.replaces or any(each.decision.stops for each in (approval.own, *approval.leaving))),
-        why_unproved=seen.connection.why_unproved,
-        more_checks=kind.checks,
-    )
-
-
-def _with_findings(approval: Approval, findings: Findings) -> Approval:
-    """Where preflight cannot tell whether new pods get nodes, the first of them starts before any stops."""
-    if not findings.successor_first:
-        return replace(approval, findings=findings)
-    seen, own = approval.seen, approval.own
-    policy = replace(approval.guard.policy, successor_first=findings.successor_first)
-    decision = seen.request.kind.decide(seen.declared, own.snapshot, policy, approval.past, None)
-    return replace(
-        approval,
-        guard=Guard(policy, seen.connection.api),
-        own=replace(own, decision=decision),
-        findings=findings,
-    )
 
 
 def _require_images(approval: Approval, api: Client) -> None:
@@ -227,86 +131,6 @@ def _naming_the_misses(misses: Mapping[str, str]) -> Iterator[None]:
             raise
         lines = (f"{group}, before the update: {why}" for group, why in misses.items())
         raise KubeRayError("\n  ".join([str(error), *lines])) from error
-
-
-def _decide_all(seen: Observation, identity: Identity, past: Past) -> Approval:
-    request, api = seen.request, seen.connection.api
-    snapshot = seen.snapshot
-    if identity.replaced:
-        snapshot = _snapshot_of(seen, identity.replaced)
-    elif api is None and past.last_applied:
-        snapshot = request.kind.assumed(past.last_applied)
-    others = [(_snapshot_of(seen, each), each) for each in identity.leaving]
-    snapshots = [each for each in (snapshot, *(found for found, _ in others)) if each]
-    clusters = filter(None, (request.kind.cluster_of(each.cr) for each in snapshots))
-    groups = [
-        *(group.name for cluster in clusters for group in worker_specs_of(cluster)),
-        *(pod.group for each in snapshots for pod in each.pods),
-    ]
-    update_guard = Guard(request.kind.policy(request.spec, request.environ).knowing(groups), api)
-    return Approval(
-        seen,
-        identity,
-        past,
-        update_guard,
-        _decide(seen, past, update_guard, snapshot, identity.replaced),
-        tuple(_decide(seen, past, update_guard, *each) for each in others),
-    )
-
-
-def _decide(
-    seen: Observation, past: Past, guard: Guard, snapshot: AnySnapshot | None, old: Predecessor | None
-) -> Decided:
-    """Ray is dialled only if running pods stop. What it says can change which of them do."""
-    kind, why = seen.request.kind, old.why if old else None
-    decision = kind.decide(seen.declared, snapshot, guard.policy, past, why)
-    if snapshot and seen.connection.api and any(change.running for change in decision.plan.changes):
-        snapshot = snapshot.with_work(
-            guard.out_of_reach if old and not old.is_within_reach else guard.work_on
-        )
-        decision = kind.decide(seen.declared, snapshot, guard.policy, past, why)
-    return Decided(snapshot, decision, old)
-
-
-def _snapshot_of(seen: Observation, old: Predecessor) -> AnySnapshot | None:
-    """None if it has gone, or if Pulumi leaves it running."""
-    kind, api = seen.request.kind, seen.connection.api
-    if not old.object:
-        return None
-    if not (api and old.is_within_reach):
-        assumed: AnySnapshot = kind.assumed(old.object)
-        return assumed
-    place = old.object["metadata"]
-    found: AnySnapshot | None = kind.snapshot(api.within(place["namespace"]), place["name"])
-    if found:
-        prove(
-            seen, seen.records, uid_of(old.object), found.cr
-        )  # The provider deletes whatever has that name.
-    return found
-
-
-def _when_idle(approval: Approval, decided: Decided) -> Decided:
-    """Decide from a new snapshot. Under `when_busy: wait`, repeat that until what stops at once is idle."""
-    seen, api, policy = approval.seen, approval.seen.connection.api, approval.guard.policy
-    report, started = seen.request.console.progress(), time.monotonic()
-    while api and decided.snapshot:
-        if decided.predecessor:
-            snapshot = _snapshot_of(seen, decided.predecessor)
-        else:
-            snapshot = seen.request.kind.snapshot(api, seen.request.member.object_name, seen.request.cr)
-            if snapshot is None or snapshot.uid != decided.snapshot.uid:
-                raise KubeRayError(
-                    f"the {seen.name} was deleted during the update; run `pulumi up --refresh`"
-                )
-        decided = _decide(seen, approval.past, approval.guard, snapshot, decided.predecessor)
-        if decided.decision.refusal or not decided.decision.waiting:
-            break
-        for group, work in decided.decision.waiting.items():
-            if time.monotonic() - started >= policy.update_of(group).busy_timeout_seconds:
-                raise KubeRayError(guard.gave_up(group, work, policy))
-        report(waiting_for(decided.decision.waiting))
-        time.sleep(SECONDS_BETWEEN_READS_OF_RAY)
-    return decided
 
 
 def _plan_of(approval: Approval) -> Plan:

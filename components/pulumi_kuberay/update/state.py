@@ -123,7 +123,7 @@ class Records:
     @property
     def is_retained(self) -> bool:
         """Pulumi does not say. An update that ended between the two Stashes may not have set the option."""
-        return bool(self.gate.get("retained") and self.rollout.get("retained", True))
+        return bool(self.gate.get("retained") and self.rollout.get("retained"))
 
 
 def records_of(state: Resources, *urns: str) -> Records:

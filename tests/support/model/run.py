@@ -148,8 +148,8 @@ class Run:
         world.on_create = self._judge.on_create
 
         class SlowEngine(Engine):
-            def companions(self, companions, *, are_approved):
-                if are_approved and not run._is_rolling:
+            def companions(self, companions):
+                if self.stack.console.plan and not run._is_rolling:
                     run.pass_time()
 
             def write(self, write, review, hook):

@@ -163,7 +163,7 @@ def test_retain_on_delete_counts_only_once_an_update_has_recorded_it(stack):
 def test_a_component_does_not_adopt_while_it_has_another_object(stack):
     up(stack)
     stack.server.made_by_hand("green")
-    assert "pulumi destroy --target" in refusal(stack, "green", ALL | {"adopt": True})
+    assert "still has ml/blue" in refusal(stack, "green", ALL | {"adopt": True})
     assert up(stack, "blue", NONE).plan is None
 
 
@@ -219,19 +219,25 @@ def test_a_job_is_not_told_to_adopt(stack, monkeypatch):
         stack.up(JOB, job())
 
 
-@pytest.mark.parametrize("has_gone", [False, True])
-def test_a_job_does_not_run_again_for_a_new_resource_name(stack, monkeypatch, has_gone):
-    def run(resource, **keys):
-        stack.up(JOB, JOB.render({"entrypoint": "true", "on_cluster": "c"} | keys, resource, None), resource)
+@pytest.fixture
+def run_job(stack, monkeypatch):
+    def run(resource, identifier=None, **keys):
+        rendered = JOB.render({"entrypoint": "true", "on_cluster": "c"} | keys, resource, None)
+        stack.up(JOB, rendered, resource, identifier=identifier)
 
     monkeypatch.setattr(type(JOB), "read", lambda _, api, cr: WorkloadSnapshot(cr | {"status": SUCCEEDED}))
     monkeypatch.setattr(type(JOB), "converge", lambda *_: (None, ""))
-    run("etl")
+    return run
+
+
+@pytest.mark.parametrize("has_gone", [False, True])
+def test_a_job_does_not_run_again_for_a_new_resource_name(stack, run_job, has_gone):
+    run_job("etl")
     if has_gone:
         stack.server.objects.clear()
     with pytest.raises(KubeRayError, match="the same job would run again"):
-        run("renamed")
-    run("renamed", rerun_token="2")
+        run_job("renamed")
+    run_job("renamed", rerun_token="2")
     assert names(stack) == ["renamed"]
 
 
@@ -356,3 +362,70 @@ def test_state_that_cannot_be_read_is_a_refusal(stack, monkeypatch):
     up(stack)
     monkeypatch.setattr("pulumi_kuberay.update.request.Program.state", property(fail))
     assert "cannot be read" in refusal(stack)
+
+
+class Interrupted(Engine):
+    """The run ends between the gate and the write."""
+
+    def write(self, write, review, hook):
+        raise KubeRayError("interrupted")
+
+
+def test_retain_on_delete_that_only_a_released_gate_remembers_is_not_believed(stack):
+    up(stack)
+    as_released(stack)
+    next(outputs for urn, outputs in stack.state.items() if urn.endswith("-gate"))["input"]["retained"] = True
+    assert "update.allow" in refusal(stack, "green", NONE)
+
+
+@pytest.mark.parametrize(("resource", "aliases"), [("renamed", ["c"]), ("c", [])], ids=["again", "reverted"])
+def test_a_rename_with_an_alias_that_was_interrupted_goes_on_either_way(stack, resource, aliases):
+    up(stack)
+    uid = stack.server.objects["ml/blue"]["metadata"]["uid"]
+    refusal(stack, "blue", NONE, "renamed", aliases=["c"], engine=Interrupted)
+    up(stack, "blue", NONE, resource, aliases=aliases)
+    assert stack.server.objects["ml/blue"]["metadata"]["uid"] == uid
+
+
+def test_a_retained_cluster_comes_back_after_its_successor_was_not_made(stack, monkeypatch):
+    def deny(*_):
+        raise KubeRayError("denied")
+
+    up(stack, retain=True)
+    with monkeypatch.context() as patch:
+        patch.setattr(stack.server, "apply", deny)
+        refusal(stack, "green", retain=True)
+    up(stack, "blue", NONE, retain=True)
+    assert names(stack) == ["blue"]
+
+
+def test_a_namespace_that_exists_is_imported_when_create_namespace_is_the_only_edit(stack, monkeypatch):
+    class Noting(Engine):
+        def companions(self, companions):
+            imported.extend(each.import_id for each in companions)
+
+    imported, api = [], stack.server.api("ml")
+    up(stack, keys={"namespace": "ml"})
+    get, api.get = (
+        api.get,
+        lambda plural, name: {"metadata": {"name": name}} if plural == "namespaces" else get(plural, name),
+    )
+    monkeypatch.setattr(stack.server, "api", lambda _: api)
+    up(stack, keys={"namespace": "ml", "create_namespace": True}, engine=Noting)
+    assert imported == ["ml"]
+
+
+def test_a_job_that_has_deleted_itself_runs_again_when_asked(stack, run_job):
+    run_job("etl")
+    stack.server.objects.clear()
+    run_job("etl", rerun_token="2")
+    assert names(stack) == ["etl"]
+
+
+def test_a_released_job_whose_server_is_not_known_does_not_run_again_for_a_new_provider(stack, run_job):
+    run_job("etl", identifier="a")
+    as_released(stack)
+    stack.server.objects.clear()
+    run_job("etl", identifier="a")
+    with pytest.raises(KubeRayError, match="rerun_token"):
+        run_job("etl", identifier="b")
