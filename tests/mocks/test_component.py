@@ -1,3 +1,4 @@
+import base64
 import json
 
 import pulumi
@@ -133,11 +134,12 @@ def test_a_secret_goes_into_a_secret_and_nowhere_else(kuberay):
         if args.typ.endswith(":Secret")
     }
     (variable,) = kuberay.cluster().container("g")["env"]
-    assert "hunter2" in json.dumps(secrets[variable["valueFrom"]["secretKeyRef"]["name"]])
+    encoded = base64.b64encode(b"hunter2").decode()
+    assert encoded in json.dumps(secrets[variable["valueFrom"]["secretKeyRef"]["name"]])
     assert len(secrets) == 2
-    assert "hunter" not in json.dumps(
-        [args.inputs for args in kuberay.resources if not args.typ.endswith(":Secret")]
-    )
+    others = json.dumps([args.inputs for args in kuberay.resources if not args.typ.endswith(":Secret")])
+    assert "hunter" not in others
+    assert encoded not in others
 
 
 @pytest.mark.parametrize(
