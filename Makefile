@@ -27,10 +27,10 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
-## Build what the end-to-end tests run, for real pods and for simulated ones.
+## Build what the end-to-end tests run, for real pods and for simulated ones, and for other languages.
 programs: .venv/installed
 	$(BIN)/python -m sandbox build --kueue --real-ray
-	$(BIN)/python -m sandbox build --karpenter
+	$(BIN)/python -m sandbox build --karpenter --languages
 
 ## What CI runs: the real Pulumi CLI on sandboxes, with one test of each promise on each real program.
 e2e: .venv/installed-dev programs

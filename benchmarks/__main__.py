@@ -6,13 +6,14 @@ import io
 import tempfile
 from pathlib import Path
 
-from benchmarks import core, create, edits, files, fit, preview, reads, work
+from benchmarks import core, create, edits, files, fit, package, preview, reads, work
 
 BENCHMARKS = {
     "core": core,
     "files": files,
     "fit": fit,
     "preview": preview,
+    "package": package,
     "create": create,
     "reads": reads,
     "edits": edits,

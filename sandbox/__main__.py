@@ -12,9 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from sandbox.box import Sandbox
-from sandbox.cache import say
+from sandbox.cache import ensure, say
 from sandbox.deploy import deploy, needs_karpenter, needs_real_ray, stack_file
 from sandbox.errors import SandboxError
+from sandbox.languages.programs import FOR_LANGUAGES
 from sandbox.programs import KUBERAY_VERSIONS
 from sandbox.state import Options, State
 
@@ -41,7 +42,9 @@ def parser() -> argparse.ArgumentParser:
     add("up", parents=[place, options], help="build what is missing, and start")
     add("down", parents=[place], help="stop, and remove the cluster and its stacks")
     add("env", parents=[place], help="print the exports that point pulumi and kubectl at the sandbox")
-    add("build", parents=[options], help="only build")
+    add("build", parents=[options], help="only build").add_argument(
+        "--languages", action="store_true", help="also what runs YAML, TypeScript and Go programs"
+    )
     add("exec", parents=[place], help="run a command against the sandbox").add_argument("argv", nargs="+")
     add("deploy", parents=[place, options], help="start, and `pulumi up` a stack").add_argument("stack")
     return root
@@ -71,6 +74,7 @@ def run(args: argparse.Namespace) -> None:
     match args.command:
         case "build":
             box.build()
+            ensure(FOR_LANGUAGES if args.languages else ())
         case "up":
             started = time.monotonic()
             box.up()

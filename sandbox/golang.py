@@ -57,6 +57,10 @@ def _go(shop: Workshop, *args: str | Path) -> str:
 def require(shop: Workshop, *args: str, name: str = "build") -> None:
     """Depend on a module from one of ours, which keeps its dependencies' versions and can trim them."""
     _go(shop, "mod", "init", name)  # also the name of the binary, if there is a main.go
+    get(shop, *args)
+
+
+def get(shop: Workshop, *args: str) -> None:
     _go(shop, "get", *args)
 
 
@@ -90,3 +94,8 @@ def install(shop: Workshop, *args: str, stamp: str = "") -> None:
         _go(shop, "build", _QUICK_COMPILE, "net/http")
     link = f"-s -w -X {stamp}" if stamp else "-s -w"
     _go(shop, "install", _QUICK_COMPILE, f"-ldflags={link}", *args)
+
+
+def build(shop: Workshop, program: str) -> None:
+    """Build the module in the scratch folder."""
+    _go(shop, "build", _QUICK_COMPILE, "-ldflags=-s -w", "-mod=mod", "-o", program, ".")

@@ -1,6 +1,6 @@
 """Write docs/stack.schema.json, and the reference part of docs/configuration.md, from the models.
 
-It also writes the constructors' types.
+It also writes the constructors' types and the Pulumi package's schema.
 Run it after changing a model: `.venv/bin/python scripts/generate_docs.py`.
 """
 
@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pulumi_kuberay.kinds.schema import Schema, cluster_schema, stack_schema
+from pulumi_kuberay.package.schema import package_schema
 from pulumi_kuberay.spec.groups import PodDefaults, RayPod
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
@@ -24,6 +25,7 @@ def generate() -> dict[Path, str]:
     return {
         page: head + MARKER + "".join(_reference()),
         DOCS / "stack.schema.json": json.dumps(stack_schema(), indent=1) + "\n",
+        PACKAGE / "package/schema.json": json.dumps(package_schema(), indent=1) + "\n",
         PACKAGE / "keywords.pyi": runpy.run_path(str(Path(__file__).with_name("keywords.py")))["stub"](),
     }
 

@@ -7,7 +7,7 @@ import pulumi
 from pulumi import Output
 
 from ..kinds.registry import CLUSTER
-from ..objects import Json
+from ..manifest.summary import GroupSummary
 from ..spec import ClusterSpec
 from .base import Component
 
@@ -35,7 +35,7 @@ class RayCluster(Component):
     """The labels of all its pods, for a PodMonitor or a NetworkPolicy."""
     ports: Output[dict[str, int]]
     """The head's `gcs`, `dashboard`, `client`, `serve` and `metrics`."""
-    groups: Output[dict[str, Json]]
+    groups: Output[dict[str, GroupSummary]]
     """By name: the declared replicas and their bounds, hosts, chips, accelerator and pod selector."""
 
     def __init__(

@@ -18,6 +18,7 @@ from ..files.layers import Layer, Merged
 from ..files.workloads import resolve_workload
 from ..kinds.config_keys import MisspeltKey, misspelt_keys
 from ..kinds.registry import CLUSTER, KINDS
+from ..spec.layers import EXTENDS
 from . import sdk_compat
 from .state import this_program
 
@@ -42,9 +43,7 @@ _readings: WeakKeyDictionary[pulumi.Resource, _Reading] = WeakKeyDictionary()
 
 def read_layers(key: str, overrides: Mapping[str, Any] | None = None, *, kind: str = CLUSTER.key) -> Merged:
     """The config under `key`, over the layers that it extends and under `overrides`."""
-    # With `main:` a program runs below its project, and older language hosts do not say where that is.
-    folder = Path(pulumi.get_root_directory() or ".")
-    files = read_config(folder, pulumi.get_project(), pulumi.get_stack())
+    files = _config_files()
     reading = _this_reading(files)
     reading.kinds[kind] += 1
 
@@ -86,6 +85,21 @@ def _this_reading(files: StackConfig) -> _Reading:
         misspelt_keys(files, sdk_compat.all_config()), asyncio.current_task(asyncio.get_event_loop())
     )
     return _readings.setdefault(root, reading) if root else reading
+
+
+def with_layers(inputs: Mapping[str, Any]) -> Merged:
+    """The inputs of one of the package's resources, over any layers that they extend."""
+    top, cluster = Layer("inputs", inputs), inputs.get("cluster")
+    if EXTENDS not in inputs and not (isinstance(cluster, Mapping) and EXTENDS in cluster):
+        return Merged(inputs, [top])
+    files = _config_files()
+    return resolve_workload([top], lambda name: _read_layer(files, name), files.mappings)
+
+
+def _config_files() -> StackConfig:
+    # With `main:` a program runs below its project, and older language hosts do not say where that is.
+    folder = Path(pulumi.get_root_directory() or ".")
+    return read_config(folder, pulumi.get_project(), pulumi.get_stack())
 
 
 def _read_layer(files: StackConfig, key: str) -> Layer | None:

@@ -54,10 +54,10 @@ class PulumiConsole:
         _save_plan(plan, refusals, "".join(f".{part}" for part in parts))
 
     def info(self, message: str) -> None:
-        sdk_compat.log("INFO", message, self.urn)
+        sdk_compat.log("INFO", self._program.spell(message), self.urn)
 
     def warn(self, message: str) -> None:
-        sdk_compat.log("WARNING", message, self.urn)
+        sdk_compat.log("WARNING", self._program.spell(message), self.urn)
 
     def status(self, line: str) -> None:
         sdk_compat.log("INFO", line, self.urn, ephemeral=True)
@@ -71,7 +71,7 @@ class PulumiConsole:
             return
         self._has_failed = True
         is_ours = isinstance(error, KubeRayError)
-        message = str(error) if is_ours else "".join(traceback.format_exception(error))
+        message = self._program.spell(str(error)) if is_ours else "".join(traceback.format_exception(error))
         with contextlib.suppress(KubeRayError):
             sdk_compat.log(
                 "ERROR", f"{message}. Nothing was written" if is_ours and is_untouched else message, self.urn

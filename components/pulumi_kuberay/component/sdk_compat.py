@@ -14,7 +14,7 @@ from google.protobuf import struct_pb2
 from pulumi.runtime import _callbacks, config, rpc, settings
 from pulumi.runtime.proto import engine_pb2, resource_pb2
 from pulumi.runtime.proto.resource_pb2_grpc import ResourceMonitorStub
-from pulumi.runtime.stack import run_pulumi_func
+from pulumi.runtime.stack import run_pulumi_func, wait_for_rpcs
 from pulumi.runtime.sync_await import _sync_await
 
 from ..faults import KubeRayError
@@ -53,6 +53,11 @@ def all_config() -> dict[str, str]:
 def is_inline_program() -> bool:
     """The Automation API runs an inline program on a thread of its server; the CLI, on the main thread."""
     return threading.current_thread() is not threading.main_thread()
+
+
+def is_in_provider() -> bool:
+    """Whether a provider makes the component, for a program that is another process."""
+    return pulumi.runtime.get_root_resource() is None
 
 
 def log(
@@ -168,7 +173,7 @@ def _has_other_transforms() -> bool:
 
 def may_be_transformed(resource: pulumi.Resource) -> bool:
     """Whether a transform, or one of the older transformations, may edit the resource's children."""
-    return _has_other_transforms() or bool(resource._transformations)
+    return is_in_provider() or _has_other_transforms() or bool(resource._transformations)
 
 
 def add_last_transform(transform: Callable[[Any], Any]) -> None:
@@ -203,6 +208,13 @@ def end_quietly_on_interrupt() -> None:
     """The engine interrupts a failed program that is slow to end, and Python would print a traceback."""
     if not is_inline_program():
         signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+async def construct(servicer: Any, request: Any) -> Any:
+    """A provider's `Construct`. It fails as a program does: for any Output, and with the bare error."""
+    response = await servicer._construct(request, None)
+    await wait_for_rpcs()
+    return response
 
 
 # For `pulumi_kuberay.testing`, which does the language host's part under mocks.

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from functools import cache
 from weakref import WeakKeyDictionary
 
 import pulumi
@@ -19,9 +20,15 @@ _programs: WeakKeyDictionary[pulumi.Resource, Program] = WeakKeyDictionary()
 
 
 def this_program() -> Program:
-    program = Program(read_state, is_inline=sdk_compat.is_inline_program())
-    root = pulumi.runtime.get_root_resource()
-    return _programs.setdefault(root, program) if root else program
+    if (root := pulumi.runtime.get_root_resource()) is None:
+        return _served_program()
+    return _programs.setdefault(root, Program(read_state, is_inline=sdk_compat.is_inline_program()))
+
+
+@cache
+def _served_program() -> Program:
+    """A provider has no root resource, and its process serves one run of one program."""
+    return Program(read_state, is_served=True)
 
 
 def read_state(stack: str | None) -> Resources:

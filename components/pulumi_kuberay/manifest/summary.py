@@ -1,7 +1,9 @@
 """What others need to know of a rendered cluster: its addresses, its pods and its groups."""
 
+from typing import TypedDict
+
 from ..accelerators import chip_name, count_chips, model_name
-from ..objects import Json, Object, dig
+from ..objects import Object, dig
 from .params import declared_resources
 from .raycluster import CLUSTER, GROUP, GroupSpec, head_of, head_service_name, worker_specs_of
 
@@ -57,9 +59,27 @@ def model_of_chip(resource: str, group: GroupSpec) -> str | None:
     return model_name(resource, group.pod.get("nodeSelector") or {}, declared_resources(group.params) or ())
 
 
-def group_summaries(cr: Object) -> dict[str, Json]:
+class GroupSummary(TypedDict):
+    """What a worker group declares."""
+
+    replicas: int
+    min_replicas: int
+    max_replicas: int
+    num_of_hosts: int
+    """Pods in a slice."""
+    hosts: int
+    """Pods in all its slices."""
+    chips: int
+    """Accelerator chips in all its slices."""
+    accelerator: str | None
+    accelerator_model: str | None
+    pod_selector: dict[str, str]
+    """The labels of its pods."""
+
+
+def group_summaries(cr: Object) -> dict[str, GroupSummary]:
     """Declared figures, so that the autoscaler's moves never show as a change of outputs."""
-    summaries = {}
+    summaries: dict[str, GroupSummary] = {}
     for group in worker_specs_of(cr):
         resource, chips = count_chips(group.limits)
         summaries[group.name] = {

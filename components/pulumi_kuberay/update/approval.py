@@ -13,7 +13,7 @@ from ..plan.decision import Decision
 from ..plan.guard import gave_up
 from ..rollout.diagnosis import waiting_for
 from .guard import SECONDS_BETWEEN_READS_OF_RAY, Guard
-from .identity import Identity, Predecessor, prove
+from .identity import Identity, Predecessor, has_joined, joins_in_time, prove
 from .kind import AnySnapshot, Past
 from .observation import Observation
 from .preflight import Findings, Trial
@@ -124,6 +124,23 @@ def _snapshot_of(seen: Observation, old: Predecessor) -> AnySnapshot | None:
         # The provider deletes whatever has that name.
         prove(seen, seen.records, uid_of(old.object), found.cr)
     return found
+
+
+def once_the_others_have_joined(approval: Approval) -> Approval:
+    """Without the components that only seemed to leave. It waits for one only if that would be a refusal."""
+    for each in approval.leaving:
+        urn = each.predecessor and each.predecessor.component
+        if urn and each.decision.refusal and not joins_in_time(approval.seen, urn):
+            break
+    return replace(approval, leaving=still_leaving(approval))
+
+
+def still_leaving(approval: Approval) -> tuple[Decided, ...]:
+    return tuple(
+        each
+        for each in approval.leaving
+        if not (each.predecessor and has_joined(approval.seen, each.predecessor.component))
+    )
 
 
 def when_idle(approval: Approval, decided: Decided) -> Decided:

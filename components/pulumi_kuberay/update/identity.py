@@ -21,6 +21,10 @@ from .state import LastApplied, Owner, Records, in_stack_of, name_of, records_of
 
 # A component that is made inside an `apply` joins the program late.
 _SECONDS_FOR_LATE_COMPONENTS = 2
+_SECONDS_TO_JOIN_A_PREVIEW = 60
+_IF_IT_STAYS = (
+    ". If that resource stays and depends on this one, add this one first, and the dependency later"
+)
 _PROVIDER_IS_REPLACED = (
     "Pulumi replaces the provider, which still reaches the same object, and would replace that too. It is "
     "kept from doing so: this update ends with an error about `import`, and the next one goes through."
@@ -37,6 +41,8 @@ class Predecessor:
     is_within_reach: bool = True
     """It is on the server that we read."""
     advice: str | None = None
+    component: str | None = None
+    """The URN of the component that it goes with, which may yet join the program."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +82,27 @@ def identify(seen: Observation, before: LastApplied | None) -> Identity:
         adopts=live is not None and not is_ours,
         leaving=leaving,
     )
+
+
+def has_joined(seen: Observation, urn: str | None) -> bool:
+    """Whether a component that seemed to leave the program has turned out to stay."""
+    request = seen.request
+    return urn is not None and urn not in (each.urn for each in request.program.leaving(request.member))
+
+
+def joins_in_time(seen: Observation, urn: str) -> bool:
+    """Under a provider, give a component that seems to leave the time that its dependencies may take.
+
+    One that is still missing then counts as leaving, since nothing can stop its delete once we are done.
+    """
+    request = seen.request
+    seconds = request.kind.policy(request.spec, request.environ).timeout_seconds
+    seconds = min(seconds, _SECONDS_TO_JOIN_A_PREVIEW) if request.is_preview else seconds
+    report, deadline = request.console.progress(), time.monotonic() + seconds
+    while request.program.is_served and not has_joined(seen, urn) and time.monotonic() < deadline:
+        report(f"waiting up to {seconds} s to see whether the program still has {name_of(urn)}")
+        time.sleep(0.5)
+    return has_joined(seen, urn)
 
 
 def prove(seen: Observation, records: Records, uid: str | None, live: Object | None) -> Json:
@@ -185,7 +212,8 @@ def _renamed_without_alias(seen: Observation, api: Client, records: Records) -> 
     time.sleep(_SECONDS_FOR_LATE_COMPONENTS)
     for other in displaced_by(request, records):
         advice = adoption.give_an_alias(request.urn, other.urn)
-        if _is_named_after_a_former_stack(other):
+        advice += _IF_IT_STAYS if request.program.is_served else ""
+        if _is_named_after_a_former_stack(other) and not joins_in_time(seen, other.urn):
             raise KubeRayError(
                 f"{other.urn} is named after its stack, which was renamed, so Pulumi would delete its "
                 f"{request.kind.name} and make {namespaced_name(seen.declared)} anew. {advice}"
@@ -195,6 +223,7 @@ def _renamed_without_alias(seen: Observation, api: Client, records: Records) -> 
             before
             and moved(before.declared, seen.declared)
             and request.kind.repeats(before.declared, seen.declared)
+            and not joins_in_time(seen, other.urn)
         ):
             raise KubeRayError(
                 f"{other.urn} leaves the program as this resource joins it, and the same job would run again "
@@ -205,12 +234,8 @@ def _renamed_without_alias(seen: Observation, api: Client, records: Records) -> 
             is_found = uid_of(found or {}) == other.uid
             if is_found or _is_on_a_former_server(seen, other):
                 why = Replacement(f"{name} leaves the program as this one joins it")
-                yield Predecessor(
-                    why,
-                    dict(other.object),
-                    is_found,
-                    advice=f"Pulumi deletes {name} along with {other.urn}. {advice}",
-                )
+                advice = f"Pulumi deletes {name} along with {other.urn}. {advice}"
+                yield Predecessor(why, dict(other.object), is_found, advice, other.urn)
 
 
 def _is_named_after_a_former_stack(records: Records) -> bool:

@@ -12,7 +12,15 @@ from ..observed.readiness import UNSCHEDULABLE
 from ..plan import Plan
 from ..plan.image_pull import pulls
 from ..plan.nodes import pool_notes, protection_notes, protections
-from .approval import Approval, decide_all, trial_of, when_idle, with_findings
+from .approval import (
+    Approval,
+    decide_all,
+    once_the_others_have_joined,
+    still_leaving,
+    trial_of,
+    when_idle,
+    with_findings,
+)
 from .identity import identify, prove
 from .image_pull import require_images
 from .kind import AnySnapshot, Context
@@ -35,6 +43,7 @@ def approve(seen: Observation, before: LastApplied | None) -> Approval:
         console.warn(f"The plan assumes that the cluster runs as last declared: {seen.connection.error}")
     identity = identify(seen, before)
     approval = decide_all(seen, identity, past_of(seen, identity.records, before))
+    approval = once_the_others_have_joined(approval)
     if api and not approval.decision.refusal:
         approval = with_findings(approval, patient_preflight(trial_of(approval, api)))
 
@@ -102,7 +111,7 @@ def converge(approval: Approval, uid: str | None) -> AnySnapshot | None:
     with _naming_the_misses(approval.findings.misses):
         snapshot, status = seen.request.kind.converge(_context(approval, api), live)
     # Pulumi deletes these next, and the rollout may have taken long.
-    leaving = tuple(when_idle(approval, each) for each in approval.leaving)
+    leaving = tuple(when_idle(approval, each) for each in still_leaving(approval))
     if refusal := next(filter(None, (each.decision.refusal for each in leaving)), None):
         raise KubeRayError(f"the {seen.name} is ready, but the one that it replaces runs on: {refusal}")
     seen.request.console.status(status)

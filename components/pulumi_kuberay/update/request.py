@@ -28,9 +28,19 @@ class Member:
 class Program:
     """What the components of one run know of each other, and of the stack."""
 
-    def __init__(self, read_state: Callable[[str | None], Resources], *, is_inline: bool = False) -> None:
+    def __init__(
+        self,
+        read_state: Callable[[str | None], Resources],
+        *,
+        is_inline: bool = False,
+        is_served: bool = False,
+    ) -> None:
         """`read_state` takes `project/stack`, or None for this stack. It reads all of it, or raises."""
         self.read_state, self.is_inline = read_state, is_inline
+        self.is_served = is_served
+        """A provider makes the components. Each joins only once its inputs and dependencies are there."""
+        self.spell: Callable[[str], str] = str
+        """Gives a message with the keys in it as the program spells them."""
         self.members: list[Member] = []
         self.claims: dict[tuple[str, ...], str] = {}
         """By server, namespace, kind and name: the URN of the first component that needs that object."""

@@ -3,6 +3,7 @@
 import copy
 import itertools
 import re
+import threading
 from types import SimpleNamespace
 
 import pytest
@@ -18,6 +19,7 @@ from pulumi_kuberay.observed.snapshot import Snapshot
 from pulumi_kuberay.observed.work import Work
 from pulumi_kuberay.update import identity, phases
 from pulumi_kuberay.update.guard import Guard
+from pulumi_kuberay.update.request import Member, Program
 from pulumi_kuberay.update.state import OWNER, OWNER_ID
 from tests.support.configs import one
 from tests.support.engine import IMPORT_FORBIDS_REPLACING, Engine, Stack
@@ -313,6 +315,23 @@ def test_the_cluster_that_a_job_keeps_on_the_former_server_may_have_work_of_othe
     stack.server = Server("west")
     with pytest.raises(KubeRayError, match=r"update\.when_busy is refuse .* the former provider"):
         stack.up(JOB, kept, identifier="west")
+
+
+@pytest.mark.parametrize("joins", [True, False])
+def test_under_a_provider_a_missing_cluster_gets_time_to_join(stack, monkeypatch, joins):
+    class Served(Program):
+        def __init__(self, read_state):
+            super().__init__(read_state, is_served=True)
+            if joins:
+                threading.Timer(0.2, self.members.append, [Member("c", "RayCluster", "blue")]).start()
+
+    up(stack)
+    monkeypatch.setattr("tests.support.engine.Program", Served)
+    keys = {"wait": {"timeout_seconds": 30 if joins else 1}}
+    if joins:
+        assert {each.action for each in up(stack, "green", keys, "new").plan.changes} == {"add"}
+    else:
+        assert "If that resource stays" in refusal(stack, "green", keys, "new")
 
 
 def test_another_server_under_the_same_provider_is_refused(stack):

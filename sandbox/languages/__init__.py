@@ -1,0 +1,1 @@
+"""What runs Pulumi programs in YAML, TypeScript and Go on a sandbox. It is built only on request."""
