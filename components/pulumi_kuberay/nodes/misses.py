@@ -60,7 +60,10 @@ def _missing_label(demand: Demand, nodes: Sequence[Node]) -> str:
             break
     key = expression["key"]
     if not (labelled := [node for node in nodes if key in node.labels]):
-        meant = nearest(key, {each for node in nodes for each in node.labels})
+        # A cloud's labels differ by a word, and that is no typing error.
+        meant = nearest(
+            key, {each for node in nodes for each in node.labels if abs(len(each) - len(key)) < 3}
+        )
         return f"no node has the label {key}" + (f"; did you mean {meant}?" if meant else "")
     others = [each for each in term if each is not expression]
     labelled = _if_any(labelled, lambda node: meets_all(others, node.labels))

@@ -71,8 +71,8 @@ def _note(
         findings.problems.append(Problem(group, answer.why, may_be_created=False))
     elif succession and succession.why_first and trial.refuses:
         why = (
-            f"we cannot tell whether its new pods get nodes: {answer.why}. "
-            f"None can start before the old ones stop, because {succession.why_first}"
+            f"no new pod can start before the old ones stop, because {succession.why_first}. "
+            f"And we cannot tell whether they get nodes: {answer.why}"
         )
         findings.problems.append(Problem(group, why, may_be_created=False))
     elif succession and trial.refuses:
