@@ -168,9 +168,7 @@ class Stack:
         return json.loads(self.pulumi("stack", "output", "--json"))
 
     def run(self, *argv, text=None):
-        return subprocess.run(
-            argv, env=self.env, input=text, capture_output=True, text=True, check=True
-        ).stdout
+        return subprocess.check_output(argv, env=self.env, input=text, text=True)
 
     def shell(self, script):
         """Run steps from the manual in the project's folder, with the package installed."""

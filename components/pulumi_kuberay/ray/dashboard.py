@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 from ..objects import Json
 from ..observed.ray_nodes import Node
@@ -47,9 +47,11 @@ class Dashboard:
 
     def job_log(self, job_id: str, tail: int | None, until: threading.Event | None = None) -> Iterator[str]:
         """The lines of a job's log, or its last ones. With `until`, also those written before that is set."""
-        query = urlencode(
-            {"submission_id": job_id, "lines": tail or -1} | ({"interval": 0.2} if until else {})
-        )
+        # Ray refuses a request that names no node, although it looks the driver's up itself.
+        if not (node := self._get(f"/api/jobs/{quote(job_id, safe='')}").get("driver_node_id")):
+            raise RayError("its entrypoint has not started")
+        wanted = {"submission_id": job_id, "node_id": node, "lines": tail or -1}
+        query = urlencode(wanted | ({"interval": 0.2} if until else {}))
         unended = b""
         with self._response(f"/api/v0/logs/{'stream' if until else 'file'}?{query}", until) as response:
             try:

@@ -38,7 +38,9 @@ class Ray:
         self._new.put(None)
 
     def _answer(self, request):
-        assert request.query["submission_id"] == "etl-1"
+        if request.path == "/api/jobs/etl-1":
+            return 200, b'{"driver_node_id": "abc"}'
+        assert (request.query["submission_id"], request.query["node_id"]) == ("etl-1", "abc")
         if request.path.endswith("/file"):
             return 200, self.written
         out = request.handler.wfile
