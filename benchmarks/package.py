@@ -11,7 +11,7 @@ from sandbox import Sandbox
 from tests.e2e import languages
 from tests.e2e.harness import Stack
 
-ROUNDS, MOST = 7, 1.2
+ROUNDS, MOST = 5, 1.2
 
 
 def measure(folder: Path) -> Iterator[Row]:
