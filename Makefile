@@ -3,11 +3,15 @@ STACK ?= dev
 BIN := .venv/bin
 E2E := $(BIN)/pytest tests/e2e -n 2 --dist loadgroup --durations 10
 
-.PHONY: up down demo test lint programs e2e e2e-full e2e-versions bench
+.PHONY: up sandbox down demo test lint programs e2e e2e-full e2e-versions bench
 
 ## Deploy a stack on the local sandbox.
 up: .venv/installed
 	@$(BIN)/python -m sandbox deploy $(STACK)
+
+## Start the sandbox, and deploy nothing.
+sandbox: .venv/installed
+	@$(BIN)/python -m sandbox up
 
 ## Stop the sandbox and remove its cluster.
 down: .venv/installed
