@@ -8,7 +8,7 @@ runtime:
     toolchain: pip
     virtualenv: .venv
 
-# The layers that the stacks extend: see docs/layers.md.
+# The layers that the stacks extend: see docs/concepts/layers.md.
 config:
   base:
     value: {ray_version: "2.61.0"}

@@ -1,4 +1,4 @@
-"""The provider of the Pulumi package. See docs/languages.md."""
+"""The provider of the Pulumi package. See docs/reference/languages.md."""
 
 from pulumi_kuberay.package.server import main
 

@@ -1,4 +1,4 @@
-"""Write docs/stack.schema.json, and the reference part of docs/configuration.md, from the models.
+"""Write docs/stack.schema.json, and the keys in docs/reference/configuration.md, from the models.
 
 It also writes the constructors' types and the Pulumi package's schema.
 Run it after changing a model: `.venv/bin/python scripts/generate_docs.py`.
@@ -20,7 +20,7 @@ _TYPES = {"string": "text", "integer": "whole number", "number": "number", "bool
 
 
 def generate() -> dict[Path, str]:
-    page = DOCS / "configuration.md"
+    page = DOCS / "reference/configuration.md"
     head, _ = page.read_text(encoding="utf-8").split(MARKER)
     return {
         page: head + MARKER + "".join(_reference()),

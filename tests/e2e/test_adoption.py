@@ -8,7 +8,6 @@ import yaml
 
 from pulumi_kuberay import get_cluster
 from tests.e2e.harness import IMAGE, NEW_IMAGE, REVISION, cluster, eventually, group, planned
-from tests.support.docs import block
 
 MANIFEST = yaml.safe_load(f"""
 apiVersion: ray.io/v1
@@ -149,21 +148,3 @@ def test_adopting_nothing_creates_it(stack):
     stack.up(cluster(group("g"), adopt=True))
     stack.assert_converged()
     stack.assert_settled()
-
-
-def test_the_helm_steps_keep_the_cluster(stack):
-    chart = stack.directory / "chart"
-    (chart / "templates").mkdir(parents=True)
-    (chart / "Chart.yaml").write_text("apiVersion: v2\nname: ray-cluster\nversion: 1.0.0\n")
-    (chart / "templates/cluster.yaml").write_text(yaml.safe_dump(MANIFEST))
-    stack.env["HOME"] = str(stack.directory)
-    stack.run("helm", "install", "train", str(chart), "-n", stack.namespace)
-    eventually(lambda: [pod.ready for pod in stack.pods()] == [True] * 6)
-    uids = stack.uids()
-
-    steps = block("docs/migration.md", "sh", "helm get manifest")
-    stack.shell(steps.replace("-n ml", f"-n {stack.namespace}").replace("prod", "test"))
-
-    assert stack.run("helm", "list", "-q", "-n", stack.namespace) == ""
-    assert stack.uids() == uids
-    stack.assert_converged()

@@ -123,7 +123,7 @@ def test_bad_input_is_refused_whole_before_anything_is_written(stack):
 
 
 def test_a_403_names_verb_and_resource_and_the_documented_role_suffices(stack, sandbox):
-    (role,) = (block for block in blocks("docs/getting-started.md", "yaml") if "kind: Role" in block)
+    (role,) = (block for block in blocks("docs/reference/rbac.md", "yaml") if "kind: Role" in block)
     stack.run("kubectl", "apply", "-n", stack.namespace, "-f", "-", text=role)
     stack.run(
         "kubectl",

@@ -1,4 +1,4 @@
-"""The manual's shell steps, as written. Its Helm steps, Role and Ray job are run beside their topics."""
+"""The manual's shell steps, as written. test_guides.py has the walk and the guides."""
 
 import os
 import select
@@ -54,7 +54,7 @@ def test_plain_pulumi_up_installs_the_requirements_in_a_fresh_checkout(new_stack
         shutil.copy(CHECKOUT / name, stack.directory / name)
     context = stack.run("kubectl", "config", "current-context").strip()
     stack.env["PULUMI_SKIP_CONFIRMATIONS"] = "true"
-    stack.shell(block("README.md", "sh", "pulumi stack init").replace("my-cluster", context))
+    stack.shell(block("docs/getting-started.md", "sh", "stack init").replace("my-cluster", context))
     stack.namespace = stack.outputs()["namespace"]
 
     assert "l4: ready" in stack.shell(block("docs/getting-started.md", "sh", "status"))
@@ -63,10 +63,10 @@ def test_plain_pulumi_up_installs_the_requirements_in_a_fresh_checkout(new_stack
 
 @pytest.mark.ci
 def test_the_plan_is_what_a_preview_prints(stack):
-    before, after = (yaml.safe_load(text) for text in blocks("docs/updates.md", "yaml")[:2])
+    before, after = (yaml.safe_load(text) for text in blocks("docs/concepts/updates.md", "yaml")[:2])
     stack.up(before | {"create_namespace": True})
     printed = stack.preview(after | {"create_namespace": True})
-    for line in block("docs/updates.md", "text", "ml/train").splitlines():
+    for line in block("docs/concepts/updates.md", "text", "ml/train").splitlines():
         assert line in printed
 
 
@@ -89,7 +89,9 @@ def test_leaving_touches_no_pod_and_keeps_what_depends_on_the_cluster(stack):
     stack.up()
     stack.program(PRELUDE + dependent % 'config["namespace"]')
     stack.up()
-    stack.shell(block("docs/migration.md", "sh", "kubectl apply").replace("ml/train", f"{stack.namespace}/c"))
+    stack.shell(
+        block("docs/guides/leave.md", "sh", "kubectl apply").replace("ml/train", f"{stack.namespace}/c")
+    )
     assert objects() == before
     stack.assert_converged()
 

@@ -21,7 +21,7 @@ from tests.support.workloads import APP, CLUSTER
 
 
 def test_the_manuals_program_declares_all_three_kinds(kuberay):
-    kuberay.run(lambda: exec(block("docs/jobs-and-services.md", "python", "RayJob"), {}))
+    kuberay.run(lambda: exec(block("docs/concepts/jobs-and-services.md", "python", "RayJob"), {}))
     assert kuberay.job("etl").runtime_env == {"pip": ["pandas"]}
     assert kuberay.job("etl").groups["workers"]["replicas"] == 2
     assert kuberay.job("warm").manifest["spec"]["clusterSelector"] == {"ray.io/cluster": "train"}

@@ -273,12 +273,14 @@ def test_version(capsys):
 
 def test_the_manuals_layers(tmp_path, cli, kuberay, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    project, stack, _ = blocks("docs/layers.md", "yml")
+    project, stack, _ = blocks("docs/concepts/layers.md", "yml")
     (tmp_path / "Pulumi.yaml").write_text(project)
     (tmp_path / "Pulumi.prod.yaml").write_text(stack)
-    kuberay.run(lambda: exec(block("docs/layers.md", "python", "merged"), {}), stack_file="Pulumi.prod.yaml")
+    kuberay.run(
+        lambda: exec(block("docs/concepts/layers.md", "python", "merged"), {}), stack_file="Pulumi.prod.yaml"
+    )
     assert kuberay.cluster("train").groups["gpu"]["replicas"] == 4
     assert kuberay.cluster("large").groups["cpu"]["replicas"] == 20
 
     (tmp_path / "Pulumi.yaml").write_text(project.replace("count: 8", "count: 0"))
-    assert cli("validate", "Pulumi.prod.yaml")[2] == block("docs/layers.md", "text", "error")
+    assert cli("validate", "Pulumi.prod.yaml")[2] == block("docs/concepts/layers.md", "text", "error")

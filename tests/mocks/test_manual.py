@@ -1,5 +1,6 @@
 """The manual's examples that need no cluster. tests/e2e/test_manual.py runs the others."""
 
+import ast
 import inspect
 import re
 
@@ -31,7 +32,9 @@ def test_a_program_declares_its_cluster(text, kuberay):
     assert kuberay.cluster("train").manifest["spec"]["rayVersion"] == "2.61.0"
 
 
-@pytest.mark.parametrize("text", examples("python", ["docs/testing.md"]))
+@pytest.mark.parametrize(
+    "text", examples("python", ["docs/guides/test-your-program.md", "docs/reference/testing.md"])
+)
 def test_a_test_passes(text, request):
     exec(text, module := {})
     (test,) = (value for name, value in module.items() if name.startswith("test_"))
@@ -40,19 +43,51 @@ def test_a_test_passes(text, request):
 
 def test_the_plan_is_what_diff_prints(tmp_path, capsys):
     files = [tmp_path / "old.yaml", tmp_path / "new.yaml"]
-    for file, text in zip(files, blocks("docs/updates.md", "yaml"), strict=False):
+    for file, text in zip(files, blocks("docs/concepts/updates.md", "yaml"), strict=False):
         file.write_text(text)
     assert main(["diff", *map(str, files)]) == 0
-    shown = {block(page, "text", "ml/train") for page in ("README.md", "docs/updates.md")}
+    shown = {block(page, "text", "ml/train") for page in ("README.md", "docs/concepts/updates.md")}
     assert shown == {capsys.readouterr().out}
 
 
-@pytest.mark.parametrize("page", PAGES)
-def test_links_lead_somewhere(page):
+def prose(file):
+    return re.sub(r"^```.*?^```", "", file.read_text(), flags=re.MULTILINE | re.DOTALL)
+
+
+def links(page):
+    """The file and the anchor of each link that stays in the repository."""
     source = CHECKOUT / page
-    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", source.read_text()):
-        target = source.parent / path if path else source
-        assert target.exists(), path
+    found = re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose(source))
+    return [((source.parent / path).resolve() if path else source, anchor) for path, anchor in found]
+
+
+@pytest.mark.parametrize("page", [*PAGES, "CHANGELOG.md"])
+def test_every_link_and_anchor_resolves(page):
+    for target, anchor in links(page):
+        assert target.exists(), target
         if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
-            assert anchor in {re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings}
+            headings = re.findall(r"^#+ (.*)", prose(target), re.MULTILINE)
+            anchors = {re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings}
+            assert anchor in anchors, target
+
+
+def test_the_readme_lists_every_page():
+    listed = {target for target, _ in links("README.md")}
+    assert [page for page in PAGES[1:] if (CHECKOUT / page).resolve() not in listed] == []
+
+
+def source_texts():
+    """Every string of the package. Python has joined those that stand side by side."""
+    trees = (ast.parse(file.read_text()) for file in CHECKOUT.glob("components/pulumi_kuberay/**/*.py"))
+    constants = (node.value for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant))
+    return "\n".join(value for value in constants if isinstance(value, str))
+
+
+def test_the_messages_and_the_manual_cite_each_other_rightly():
+    source = source_texts()
+    cells = re.findall(r'^\| (".*?") \|', prose(CHECKOUT / "docs/troubleshooting.md"), re.MULTILINE)
+    messages, pages = re.findall(r'"(.*?)"', " ".join(cells)), re.findall(r"docs/[\w/-]+\.md", source)
+    assert messages
+    assert [message for message in messages if message not in source] == []
+    assert pages
+    assert set(pages) <= set(PAGES)

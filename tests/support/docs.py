@@ -4,7 +4,10 @@ import re
 from pathlib import Path
 
 CHECKOUT = Path(__file__).parents[2]
-PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in CHECKOUT.glob("docs/*.md"))]
+PAGES = [
+    "README.md",
+    *sorted(page.relative_to(CHECKOUT).as_posix() for page in CHECKOUT.glob("docs/**/*.md")),
+]
 
 
 def blocks(page, language):

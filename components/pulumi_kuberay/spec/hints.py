@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 from ..faults import suggest_key
 
-REFERENCE = "docs/configuration.md"
+REFERENCE = "docs/reference/configuration.md"
 # Words from Kubernetes, Ray and Helm, with the key that does their job here.
 _OTHER_WORDS = {
     "accelerator": ("gpu", "gpus", "num_gpus", "gpu_type", "tpu", "tpus", "accelerator_type", "topology"),

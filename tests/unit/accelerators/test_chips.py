@@ -357,7 +357,7 @@ def test_capacity_without_a_label_is_refused(platform, capacity, name, words):
 
 
 def test_the_docs_hold_the_catalog():
-    page = (Path(__file__).parents[3] / "docs/accelerators.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/reference/accelerators.md").read_text()
     assert f"\n\n{catalog_table()}\n\n" in page, "paste in what `pulumi-kuberay accelerators` prints"
 
 

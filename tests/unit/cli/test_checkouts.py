@@ -41,7 +41,7 @@ def statuses(out):
 def test_the_manuals_command_reports_every_stack_in_one_comment(diff):
     save("base", prod=LAYERED, same=PLAIN, old=PLAIN, network={"ml:cluster": "eks-prod"})
     save(".", one(replicas=3), prod=LAYERED, same=PLAIN, new=PLAIN, network={"ml:cluster": "eks-2"})
-    workflow = yaml.safe_load(block("docs/pipelines.md", "yml", "pulumi-kuberay diff"))
+    workflow = yaml.safe_load(block("docs/guides/check-pull-requests.md", "yml", "pulumi-kuberay diff"))
     (line,) = (step["run"] for step in workflow["jobs"]["check"]["steps"] if " diff " in step.get("run", ""))
     status, comment, _ = diff(*shlex.split(line.partition(">")[0])[2:])
     assert status == 0
@@ -52,7 +52,7 @@ def test_the_manuals_command_reports_every_stack_in_one_comment(diff):
         "### `stacks/Pulumi.prod.yaml`: changed",
     ]
     assert "cannot see a program's `overrides`" in comment
-    assert diff("base", ".")[1].startswith(block("docs/pipelines.md", "text", "4 stacks"))
+    assert diff("base", ".")[1].startswith(block("docs/guides/check-pull-requests.md", "text", "4 stacks"))
     expected = {"new": "added", "old": "removed", "prod": "changed", "same": "unchanged"}
     assert statuses(diff("base", ".", "--json")[1]) == expected
 

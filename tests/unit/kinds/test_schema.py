@@ -124,5 +124,5 @@ def test_the_generated_docs_are_current():
 
 
 def test_the_reference_shows_max_unavailable_as_a_number_too():
-    page = (ROOT / "docs/configuration.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/reference/configuration.md").read_text(encoding="utf-8")
     assert page.count("| `max_unavailable` | whole number, text |") == 2

@@ -265,7 +265,9 @@ def test_the_shipped_stacks_draw_no_warning(capsys):
 
 
 def test_the_network_recipes_draw_no_warning():
-    efa, infiniband, gke = (render(yaml.safe_load(text), "c") for text in blocks("docs/networks.md", "yaml"))
+    efa, infiniband, gke = (
+        render(yaml.safe_load(text), "c") for text in blocks("docs/reference/networks.md", "yaml")
+    )
     assert [*efa.warnings, *infiniband.warnings, *gke.warnings] == []
     annotations = gke.cr["spec"]["workerGroupSpecs"][0]["template"]["metadata"]["annotations"]
     assert len(json.loads(annotations["networking.gke.io/interfaces"])) == 9
@@ -273,7 +275,9 @@ def test_the_network_recipes_draw_no_warning():
 
 def test_the_manual_states_the_releases_in_the_table_of_flags():
     table = json.loads((CHECKOUT / "components/pulumi_kuberay/manifest/rules/ray_flags.json").read_text())
-    assert "Ray {first} to {last}".format(**table["head"]) in (CHECKOUT / "docs/checks.md").read_text()
+    assert (
+        "Ray {first} to {last}".format(**table["head"]) in (CHECKOUT / "docs/reference/checks.md").read_text()
+    )
 
 
 def raw_group(**fields):
