@@ -3,6 +3,8 @@
 import contextlib
 import json
 import re
+import select
+import socket
 import ssl
 import threading
 from collections import Counter
@@ -41,6 +43,8 @@ class _Handler(BaseHTTPRequestHandler):
             if status:
                 self.server.spoiled[status] += 1
                 self._refuse(status)
+            elif "Upgrade" in self.headers:
+                self._tunnel()
             else:
                 self._pass_on(body)
 
@@ -59,6 +63,22 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(
             json.dumps({"type": "ERROR", "object": reply} if status == 410 else reply).encode() + b"\n"
         )
+
+    def _tunnel(self):
+        """A port-forward. One thread serves both ways, since a TLS socket takes no two."""
+        upstream, local = self.server.upstream, self.connection
+        headers = dict(self.headers) | {"Authorization": f"Bearer {self.server.token}"}
+        lines = [f"GET {self.path} HTTP/1.1", *(f"{key}: {value}" for key, value in headers.items()), "", ""]
+        plain = socket.create_connection((upstream.hostname, upstream.port))
+        with self.server.tls.wrap_socket(plain, server_hostname=upstream.hostname) as remote:
+            remote.sendall("\r\n".join(lines).encode())
+            remote.settimeout(0.1)  # A session ticket makes it readable, and is no data.
+            while True:
+                for source in select.select([local, remote], [], [])[0]:
+                    with contextlib.suppress(TimeoutError):
+                        if not (data := source.recv(2**16)):
+                            return
+                        (remote if source is local else local).sendall(data)
 
     def _pass_on(self, body):
         upstream = self.server.upstream

@@ -207,7 +207,7 @@ def test_a_destroy_that_hangs_names_the_finalizer(stack):
     assert stack.list("rayclusters") == []
 
 
-def test_a_new_provider_for_the_same_server_is_guarded_and_leaves_a_cluster(stack, sandbox):
+def test_a_new_provider_for_the_same_server_at_another_address_changes_nothing(stack, sandbox):
     stack.program("""
 import os
 import pulumi
@@ -221,13 +221,10 @@ RayCluster.from_config("c", opts=pulumi.ResourceOptions(provider=provider))
     before = stack.uids(), {service["metadata"]["uid"] for service in stack.list("services")}
     with Proxy(sandbox, stack.directory / "kubeconfig") as proxy:
         stack.env["KUBECONFIG"] = str(proxy.kubeconfig)
-        assert "its provider changes" in stack.preview(fails=True)
-        assert "PULUMI_KUBERAY_ALLOW=head" in stack.up(fails=True)
+        assert "the next one goes through" in stack.preview()
+        stack.up(fails=True)
+        stack.up()
         assert (stack.uids(), {service["metadata"]["uid"] for service in stack.list("services")}) == before
-
-        stack.up(env={"PULUMI_KUBERAY_ALLOW": "head"})
-        assert not stack.uids() & before[0]
-        assert "c-other-0-0" in {service["metadata"]["name"] for service in stack.list("services")}
         stack.assert_converged()
         stack.assert_settled()
 
@@ -242,7 +239,8 @@ def test_a_move_that_fails_leaves_the_cluster_and_its_counts(stack):
     assert "namespace: typo does not exist" in stack.up(base | {"namespace": "typo"}, fails=True)
 
     # Only the gate runs, as if the CLI were killed right after it.
-    stack.up(base | {"namespace": home, "name": "d"}, "--target", "**::test-gate")
+    moved = base | {"namespace": home, "name": "d"}
+    assert "skipped a step" in stack.up(moved, "--target", "**::test-gate", fails=True)
     assert "no pod is touched" in stack.up(base | {"labels": {"edited": "yes"}, "update": {"allow": "none"}})
     assert (stack.uids(), stack.groups()["g"]["replicas"]) == (uids, 3)
 

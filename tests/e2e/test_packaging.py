@@ -107,7 +107,7 @@ def as_a_new_user(stack, requirements, internet, folder):
 @pytest.mark.parametrize(
     "source",
     [
-        wheel,
+        pytest.param(wheel, marks=pytest.mark.ci),
         wheel_at_the_lower_bounds,
         editable,
         git_url,

@@ -103,12 +103,13 @@ class Component(pulumi.ComponentResource):
 
     async def _deploy(self, resolving: Awaitable[Resolved]) -> Json | None:
         """Returns the outputs. A failure is kept for the end of the program."""
-        children, hooks = self._children, self._hooks
-        deletes_nothing = pulumi.RunError(f"{self._member.resource_name} failed, so this run deletes nothing")
+        children, hooks, name = self._children, self._hooks, self._member.resource_name
         try:
             outputs = await self._run_flow(resolving)
             if children.was_skipped and not pulumi.runtime.is_dry_run() and self._has_something_to_lose():
-                self._failure = deletes_nothing
+                self._failure = pulumi.RunError(
+                    f"Pulumi skipped a step of {name}, so this run deletes nothing"
+                )
             return outputs
         except Exception as error:
             await children.fail(error)
@@ -117,7 +118,7 @@ class Component(pulumi.ComponentResource):
                 return None
             # With the object registered, a refusal need not fail `destroy` or `refresh`, which call no hook.
             if hooks.has_run or not (children.has_object and isinstance(error, KubeRayError)):
-                self._failure = deletes_nothing
+                self._failure = pulumi.RunError(f"{name} failed, so this run deletes nothing")
                 self._console.fail(error, is_refusal=True)
             return dict(self._recorded().outputs) or None
 

@@ -202,14 +202,14 @@ class Client:
     def port_forward(self, pod: str, port: int, timeout: float) -> socket.socket:
         """A socket connected to a port of the pod, with `timeout` set. Closing it ends the forwarding.
 
-        The handshake is tried once. A later failure, such as a closed port, is an ApiError from `recv`.
+        The handshake is retried for that long. A later failure, such as a closed port, is an ApiError from `recv`.
         """
         from .port_forward import bridge, upgrade_headers
 
         query, headers = {"ports": str(port)}, {"Accept": "*/*", **upgrade_headers()}
         limit = urllib3.Timeout(total=timeout)
         request = _Request("get", "pods", pod, "portforward", query, headers, timeout=limit, is_stream=True)
-        return bridge(self._open(request), f"port {port} of pod {pod}", timeout)
+        return bridge(self._retry(lambda: self._open(request), timeout), f"port {port} of pod {pod}", timeout)
 
     def _find(self, request: _Request) -> Json | None:
         try:
@@ -229,14 +229,16 @@ class Client:
                 return reply
         raise foreign_reply(self.server, response)
 
-    def _retry(self, attempt: Callable[[], T]) -> T:
+    def _retry(self, attempt: Callable[[], T], seconds: float | None = None) -> T:
         started, backoff = time.monotonic(), 0.1
         while True:
             try:
                 return attempt()
             except ApiError as error:
                 pause = max(backoff, error.retry_after)
-                limit = max(self.retry_seconds, _SECONDS_FOR_A_BUSY_SERVER if error.retry_after else 0)
+                limit = seconds or max(
+                    self.retry_seconds, _SECONDS_FOR_A_BUSY_SERVER if error.retry_after else 0
+                )
                 if not error.is_passing or time.monotonic() + pause > started + limit:
                     raise
             time.sleep(pause)
