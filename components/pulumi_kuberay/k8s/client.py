@@ -202,7 +202,7 @@ class Client:
     def port_forward(self, pod: str, port: int, timeout: float) -> socket.socket:
         """A socket connected to a port of the pod, with `timeout` set. Closing it ends the forwarding.
 
-        The handshake is retried for that long. A later failure, such as a closed port, is an ApiError from `recv`.
+        The handshake is retried for that long. A later failure, as of a closed port, is raised by `recv`.
         """
         from .port_forward import bridge, upgrade_headers
 
