@@ -110,7 +110,8 @@ class Children:
         metadata = self._wait(register())
         self.has_object = True
         self._hooks.raise_refusal()
-        return {key: value for key in ("uid", "namespace") if isinstance(value := dig(metadata, key), str)}
+        found = {key: dig(metadata, key) for key in ("uid", "namespace", "generation")}
+        return {key: value for key, value in found.items() if isinstance(value, str | int | float)}
 
     def started(self, record: Json, *, is_new: bool) -> None:
         async def register() -> None:

@@ -72,10 +72,10 @@ class PulumiConsole:
         self._has_failed = True
         is_ours = isinstance(error, KubeRayError)
         message = self._program.spell(str(error)) if is_ours else "".join(traceback.format_exception(error))
+        if is_ours and is_untouched:
+            message += "\nNothing was written." if "\n" in message else ". Nothing was written"
         with contextlib.suppress(KubeRayError):
-            sdk_compat.log(
-                "ERROR", f"{message}. Nothing was written" if is_ours and is_untouched else message, self.urn
-            )
+            sdk_compat.log("ERROR", message, self.urn)
             if is_refusal and self._plan:
                 self.save(self._plan, [str(error)])
 

@@ -39,13 +39,13 @@ def update(request: Request, engine: Engine) -> Json | None:
     )
     approval = decide_again(approval)
     write = write_of(approval)
-    uid = engine.write(write, partial(_review, seen, approval, write), partial(prepare, approval)).get("uid")
+    written = engine.write(write, partial(_review, seen, approval, write), partial(prepare, approval))
     register_companions(seen, engine, later)
 
-    record = _record(seen, uid)
+    record = _record(seen, written)
     if request.kind.runs_once:
         engine.started(record, is_new=True)
-    snapshot = engine.rollout(record, partial(converge, approval, uid))
+    snapshot = engine.rollout(record, partial(converge, approval, written.get("uid")))
     return _outputs(request.kind, seen.declared, snapshot, approval.decision if request.is_preview else None)
 
 
@@ -110,12 +110,14 @@ def _outputs(kind: Kind[Any, Any], declared: Json, snapshot: Any, pending: Any) 
     return {"name": place["name"], "namespace": place["namespace"], **own}
 
 
-def _record(seen: Observation, uid: str | None) -> Json:
+def _record(seen: Observation, written: Json) -> Json:
     """For the Stashes after the write. The rollout's takes it only once the object is proved and green."""
     connection, request = seen.connection, seen.request
-    where = present(uid=uid, server=connection.address, server_digest=connection.address_digest)
+    where = present(
+        uid=written.get("uid"), server=connection.address, server_digest=connection.address_digest
+    )
     return (
         where
         | {"route": str(seen.provider), "retained": request.member.is_retained}
-        | request.kind.record(seen.declared)
+        | request.kind.record(seen.declared, written)
     )

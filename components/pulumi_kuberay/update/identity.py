@@ -55,6 +55,11 @@ class Identity:
     """Objects that go once everything else is green."""
     notes: Sequence[str] = ()
 
+    @property
+    def outlives_its_provider(self) -> bool:
+        """A preview shows the object as replaced, which the update keeps the engine from doing."""
+        return _PROVIDER_IS_REPLACED in self.notes
+
 
 def identify(seen: Observation, before: LastApplied | None) -> Identity:
     """Raises unless the object is ours to touch. `before` is the gate's record, under any alias."""

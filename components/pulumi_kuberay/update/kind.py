@@ -167,6 +167,6 @@ class Kind(ABC, Generic[S, D]):
         """Whether the declared object would do again what one of another name has done."""
         return False
 
-    def record(self, declared: Json) -> Json:
-        """What the state has to remember of a run."""
+    def record(self, declared: Json, written: Json) -> Json:
+        """What the state has to remember of a run. `written` is the metadata of the provider's object."""
         return {}

@@ -130,11 +130,15 @@ def displaced_by(request: Request, records: Records) -> list[Records]:
 
     That is any, until its first green update. Later it is only the other half of a rename that never ended.
     """
+
+    def is_other_half(other: Records) -> bool:
+        has_our_object = other.uid is not None and other.uid == records.rollout.get("uid")
+        return has_our_object or records.succeeds(other) or other.succeeds(records)
+
     return [
         other
         for other in request.program.leaving(request.member)
-        if other.urn != request.urn
-        and (not records.rollout or records.succeeds(other) or other.succeeds(records))
+        if other.urn != request.urn and (not records.rollout or is_other_half(other))
     ]
 
 

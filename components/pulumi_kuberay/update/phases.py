@@ -78,7 +78,7 @@ def prepare(approval: Approval, recorded_uid: str | None) -> None:
     `recorded_uid` is that of the object which the provider updates or has just imported. A create has none.
     """
     seen, api = approval.seen, approval.seen.connection.api
-    if api is None:
+    if api is None or (seen.request.is_preview and approval.identity.outlives_its_provider):
         return
     if recorded_uid:
         prove(seen, approval.identity.records, recorded_uid, seen.live)

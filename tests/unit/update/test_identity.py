@@ -406,6 +406,17 @@ def test_a_rename_with_an_alias_that_was_interrupted_goes_on_either_way(stack, r
     assert stack.server.objects["ml/blue"]["metadata"]["uid"] == uid
 
 
+def test_a_rename_with_an_alias_that_was_cut_short_and_taken_back_still_guards_its_cluster(stack):
+    class NoRollout(Engine):
+        def rollout(self, record, hook):
+            raise KubeRayError("interrupted")
+
+    up(stack)
+    with pytest.raises(KubeRayError, match="interrupted"):
+        up(stack, "blue", NONE, "renamed", aliases=["c"], engine=NoRollout)
+    assert "update.allow" in refusal(stack, "green", NONE)
+
+
 def test_a_retained_cluster_comes_back_after_its_successor_was_not_made(stack, monkeypatch):
     def deny(*_):
         raise KubeRayError("denied")

@@ -80,6 +80,17 @@ def test_work_that_began_while_its_successor_started_keeps_an_object(kind):
     assert not deployed.stopped
 
 
+def test_a_service_that_was_written_since_its_last_green_update_is_waited_for():
+    deployed = Deployed(SERVICE)
+    green = next(each["input"] for urn, each in deployed.stack.state.items() if urn.endswith("-rollout"))
+    written = green["generation"]
+    green["generation"] -= 1  # As after an edit and its revert, if both were killed before they were green.
+    assert deployed.program.up(Run(deployed.stack, Hazards(), Witness())) == "green"
+    green = next(each["input"] for urn, each in deployed.stack.state.items() if urn.endswith("-rollout"))
+    assert green["generation"] == written
+    assert not deployed.stopped
+
+
 @every_kind
 def test_without_an_operator_nothing_is_replaced(kind):
     deployed = Deployed(kind)

@@ -117,7 +117,7 @@ class JobKind(WorkloadKind):
     def repeats(self, old: Json, declared: Json) -> bool:
         return what_runs(old) == what_runs(declared)
 
-    def record(self, declared: Json) -> Json:
+    def record(self, declared: Json, written: Json) -> Json:
         return {"job": namespaced_name(declared), "run": run_of(declared)}
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...k8s.client import Client
 from ...manifest import summary
-from ...objects import UNKNOWN, Json, Object
+from ...objects import UNKNOWN, Json, Object, dig, present
 from ...observed.snapshot import Snapshot
 from ...observed.work import Work
 from ...plan import Plan, Policy
@@ -56,6 +56,9 @@ class ServiceKind(WorkloadKind):
     ) -> Plan | None:
         if snapshot is None or pending_writes(snapshot) or reads_old_secret(snapshot):
             return None
+        # Just after a write, the operator shows the old statuses, so only a wait can call that write green.
+        if past.rollout.get("generation") not in (None, dig(past.object, "metadata", "generation")):
+            return None
         decision = self._decide(declared, snapshot, self.policy(spec, {}), past, None)
         is_green = spec.wait is False or service_wait_status(snapshot, snapshot.applications).done
         return decision.plan if is_green and decision.is_written else None
@@ -86,6 +89,9 @@ class ServiceKind(WorkloadKind):
     @contextmanager
     def _watching(self, context: WorkloadContext) -> Iterator[Look]:
         yield partial(ServiceRollout(context.guard.policy).look, context.api)
+
+    def record(self, declared: Json, written: Json) -> Json:
+        return present(generation=written.get("generation"))
 
     def outputs(
         self, declared: Json, snapshot: WorkloadSnapshot | None, pending: WorkloadDecision | None
