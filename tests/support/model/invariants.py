@@ -62,7 +62,9 @@ class Judge(Witness):
             extra = sum(c.extra_pods for c in decision.plan.changes if c.group == name) // group.hosts
             live = old[0].replicas if old else 0
             going = len(slices_of(pods)) - len(staying)
-            self.ceilings[name] = max(len(staying), live, count + extra) + going
+            # A slice above the new count may still be terminating as a surge's successor starts.
+            surged = count + extra + (max(self.spare[name], 0) if extra else 0)
+            self.ceilings[name] = max(len(staying), live, surged) + going
             if update["strategy"] != "recreate" and "MEGASCALE_NUM_SLICES" not in group.env:
                 limit = update.get("max_unavailable", 0 if "max_surge" in update else 1)
                 limit = max(count // 2, 1) if limit == "50%" else limit
