@@ -60,6 +60,8 @@ class JobLog:
         try:
             self._take(list(self._connect().job_log(self.job_id, self._tail)))
         except (KubeRayError, OSError) as error:
+            # The submitter's log and the RayJob's own quote of a failure outlast the cluster.
+            self._mask.add(_secrets_in_env(self._api, {"spec": self._job["spec"].get("rayClusterSpec")}))
             if not self._count:
                 self._take(self._submitters_log())
             if not self._count:
@@ -89,6 +91,7 @@ class JobLog:
         if self._dashboard is None:
             name = self._job["status"].get("rayClusterName")
             cluster = observe(self._api, name) if name else None
+            self._mask.add(_secrets_in_env(self._api, cluster.cr) if cluster else ())
             if cluster is None or (head := Head.running_in(self._api, cluster)) is None:
                 raise RayError("its cluster has no running head")
             if head.wants_kubernetes_token and not self._may_send_token:
@@ -96,7 +99,7 @@ class JobLog:
                     "Ray wants your Kubernetes token, which is sent only if update.when_busy is set"
                 )
             token = head.token()
-            self._mask.add([token or "", *_secrets_in_env(self._api, cluster.cr)])
+            self._mask.add([token or ""])
             self._dashboard = Dashboard(partial(head.dial, head.dashboard_port, _SECONDS_FOR_RAY), token)
         return self._dashboard
 
@@ -108,7 +111,6 @@ class JobLog:
                     self._api
                 )
                 if last := max(pods, key=lambda pod: pod["metadata"]["creationTimestamp"], default=None):
-                    self._mask.add(_secrets_in_env(self._api, {"spec": job["spec"].get("rayClusterSpec")}))
                     container = last["spec"]["containers"][0]["name"]
                     return self._api.log(last["metadata"]["name"], container, self._tail).splitlines()
         return []

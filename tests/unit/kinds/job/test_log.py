@@ -114,6 +114,15 @@ def test_rays_own_quote_of_a_failure_is_masked(ray):
     assert "KeyError: '[secret]', '[secret]'" in str(status)
 
 
+@pytest.mark.parametrize("is_up", [False, True])
+def test_rays_quote_is_masked_although_ray_cannot_be_asked(ray, is_up):
+    ray.is_up, ray.env = is_up, {"RAY_AUTH_MODE": "k8s"}
+    failed = at("Failed", "FAILED", reason="AppFailed", message="last available logs:\n'from-a-secret'").cr
+    if is_up:  # As under on_cluster.
+        del failed["spec"]["rayClusterSpec"]
+    assert "'[secret]'" in str(watch(ray, []).look(failed)[1])
+
+
 def test_a_log_that_cannot_be_read_fails_nothing(ray):
     ray.vanish()
     shown = []
