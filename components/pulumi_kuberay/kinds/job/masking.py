@@ -3,6 +3,8 @@
 import json
 from collections.abc import Iterable
 
+from ..workload.progress import without_colours
+
 MASKED = "[secret]"
 # A shorter value, such as 1 or on, would mask much and hide little.
 _SHORTEST = 4
@@ -21,6 +23,7 @@ class Mask:
         self._forms = tuple(sorted(known, key=len, reverse=True))
 
     def __call__(self, text: str) -> str:
+        text = without_colours(text)  # A logger may colour a part of a secret, such as its digits.
         for form in self._forms:
             text = text.replace(form, MASKED)
         return text

@@ -86,15 +86,19 @@ def startup(cluster: Snapshot, *, workers_need_ready: bool) -> Startup:
     return result
 
 
+def without_colours(text: str) -> str:
+    return _COLOUR.sub("", text)
+
+
 def quoted(text: str) -> list[str]:
     """The end of a log or a traceback, which anyone's code may have written."""
-    lines = [line for line in redact(_COLOUR.sub("", text)).splitlines() if line.strip()]
+    lines = [line for line in redact(without_colours(text)).splitlines() if line.strip()]
     return [as_text_line(line, _LONGEST_LINE) for line in lines[-_MOST_LINES:]]
 
 
 def as_text_line(line: str, longest: int = sys.maxsize) -> str:
     """Without its colours and any credential, and unable to steer a terminal."""
-    return printable(_COLOUR.sub("", line).replace("\t", "    "), longest)
+    return printable(without_colours(line).replace("\t", "    "), longest)
 
 
 def warning_of(observed: WorkloadSnapshot) -> list[str]:

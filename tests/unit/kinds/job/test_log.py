@@ -108,6 +108,13 @@ def test_a_secret_is_masked_before_its_line_is_cut(ray):
     assert "x[secret..." in shown[0]
 
 
+def test_a_secret_is_masked_although_a_part_of_it_is_coloured(ray):
+    ray.write(b"with from-\x1b[1;36ma\x1b[0m-secret")
+    shown = []
+    watch(ray, shown).look(at("Complete", "SUCCEEDED").cr)
+    assert shown[0].endswith("with [secret]")
+
+
 def test_rays_own_quote_of_a_failure_is_masked(ray):
     message = "Job failed, last available logs:\nKeyError: 'from-a-secret', 'first line'"
     status = watch(ray, []).look(at("Failed", "FAILED", reason="AppFailed", message=message).cr)[1]
