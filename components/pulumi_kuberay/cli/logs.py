@@ -5,7 +5,7 @@ from argparse import Namespace
 from typing import TYPE_CHECKING
 
 from ..faults import KubeRayError
-from ..kinds.job.masking import Mask
+from ..kinds.workload.masking import Mask
 from ..kinds.workload.progress import as_text_line
 from ..kinds.workload.snapshot import WorkloadSnapshot
 from ..objects import namespaced_name

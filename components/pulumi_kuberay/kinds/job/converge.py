@@ -10,11 +10,11 @@ from ...k8s.client import Client
 from ...objects import Json, dig, uid_of
 from ...update.kind import Report
 from ...update.snapshots import read_custom
+from ..workload.masking import Mask
 from ..workload.progress import WaitStatus, quoted
 from ..workload.reading import read_snapshot
 from ..workload.snapshot import WorkloadSnapshot
 from .log import JobLog
-from .masking import Mask
 from .progress import Until, job_wait_status
 from .render import selected_cluster
 

@@ -15,11 +15,11 @@ from ...update.kind import Past
 from ...update.preflight import Findings, Trial
 from ..workload.decide import WorkloadDecision
 from ..workload.kind import Look, WorkloadContext, WorkloadKind
+from ..workload.masking import Mask
 from ..workload.render import RenderedWorkload, Supply
 from ..workload.snapshot import WorkloadSnapshot
 from .converge import JobWatch, delete_job, read_job
 from .decide import History, decide_job, run_of, what_runs
-from .masking import Mask
 from .progress import Until, job_wait_status
 from .render import render_job, selected_cluster
 from .spec import JobSpec, JobWait

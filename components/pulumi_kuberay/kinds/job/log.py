@@ -16,7 +16,7 @@ from ...objects import Json, Object, dig
 from ...ray.dashboard import Dashboard
 from ...ray.head import Head, RayError
 from ...update.snapshots import observe
-from .masking import Mask
+from ..workload.masking import Mask
 from .render import DEFAULT_MODE
 
 _SECONDS_FOR_RAY = 5

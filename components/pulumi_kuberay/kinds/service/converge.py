@@ -14,6 +14,7 @@ from ...plan.policy import Policy
 from ...ray.dashboard import Dashboard
 from ...ray.head import Head
 from ..workload.decide import forbidden, old_cluster
+from ..workload.masking import Mask
 from ..workload.progress import WaitStatus
 from ..workload.reading import read_snapshot
 from ..workload.snapshot import WorkloadSnapshot
@@ -26,8 +27,8 @@ _SECONDS_TO_BELIEVE_THE_OPERATOR = 15
 
 
 class ServiceRollout:
-    def __init__(self, policy: Policy) -> None:
-        self._policy = policy
+    def __init__(self, policy: Policy, mask: Mask) -> None:
+        self._policy, self._mask = policy, mask
         self._has_cancelled = False
         self._observed_since: float | None = None
 
@@ -45,10 +46,10 @@ class ServiceRollout:
             return observed, WaitStatus("updating what KubeRay leaves as it is")
         if not self._policy.wait and not reads_old_secret(observed):
             return observed, WaitStatus("written", done=True)
-        wait_status = service_wait_status(observed, observed.applications)
+        wait_status = service_wait_status(observed, observed.applications, self._mask)
         if wait_status.done or wait_status.failed:
             # Just after an edit, the operator shows the new generation beside the old statuses.
-            wait_status = service_wait_status(observed, self._confirmed(api, observed))
+            wait_status = service_wait_status(observed, self._confirmed(api, observed), self._mask)
         return observed, wait_status
 
     def _confirmed(self, api: Client, observed: WorkloadSnapshot) -> Mapping[str, Json] | None:

@@ -17,6 +17,7 @@ from ...update.kind import Past
 from ...update.preflight import Findings, Trial
 from ..workload.decide import WorkloadDecision
 from ..workload.kind import Look, WorkloadContext, WorkloadKind
+from ..workload.masking import Mask
 from ..workload.reading import read_snapshot
 from ..workload.render import RenderedWorkload, Supply, cluster_of
 from ..workload.snapshot import WorkloadSnapshot
@@ -88,7 +89,7 @@ class ServiceKind(WorkloadKind):
 
     @contextmanager
     def _watching(self, context: WorkloadContext) -> Iterator[Look]:
-        yield partial(ServiceRollout(context.guard.policy).look, context.api)
+        yield partial(ServiceRollout(context.guard.policy, Mask(context.secrets)).look, context.api)
 
     def record(self, declared: Json, written: Json) -> Json:
         return present(generation=written.get("generation"))

@@ -1,6 +1,6 @@
 """Says whether a RayService is green, red, or neither yet, and what KubeRay leaves for us to do."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ...manifest.raycluster import worker_specs_of
@@ -65,7 +65,9 @@ def pending_writes(observed: WorkloadSnapshot) -> PendingWrites:
     return PendingWrites(groups=groups, cluster=active, excess=excess, service_patch=patch)
 
 
-def service_wait_status(observed: WorkloadSnapshot, applications: Mapping[str, Json] | None) -> WaitStatus:
+def service_wait_status(
+    observed: WorkloadSnapshot, applications: Mapping[str, Json] | None, mask: Callable[[str], str] = str
+) -> WaitStatus:
     """`applications` are Serve's statuses, or None if they may be from before the last edit."""
     cr, name = observed.cr, f"the service {namespaced_name(observed.cr)}"
     if problem := _rejection(observed):
@@ -84,7 +86,7 @@ def service_wait_status(observed: WorkloadSnapshot, applications: Mapping[str, J
     which = f"the {'second ' if is_second else ''}cluster {cluster.cr['metadata']['name']}"
     pods = startup(cluster, workers_need_ready=False)
     milestones = pods.milestones | _milestones(observed)
-    wait_status = _cluster_wait_status(observed, applications, which, pods)
+    wait_status = _cluster_wait_status(observed, applications, which, pods, mask)
     if is_second and not wait_status.done:
         wait_status = replace(
             wait_status, details=[*wait_status.details, f"{observed.active_name} still takes the requests"]
@@ -93,7 +95,11 @@ def service_wait_status(observed: WorkloadSnapshot, applications: Mapping[str, J
 
 
 def _cluster_wait_status(
-    observed: WorkloadSnapshot, applications: Mapping[str, Json] | None, which: str, pods: Startup
+    observed: WorkloadSnapshot,
+    applications: Mapping[str, Json] | None,
+    which: str,
+    pods: Startup,
+    mask: Callable[[str], str],
 ) -> WaitStatus:
     if pods.is_hopeless:
         return WaitStatus(f"{which} cannot start", pods.missing, failed=True)
@@ -104,11 +110,11 @@ def _cluster_wait_status(
     declared = applications_of(observed.cr)
     states = {name: dig(applications, name, "status") for name in declared}
     if failed := [name for name, state in states.items() if state == "DEPLOY_FAILED"]:
-        lines = [line for name in failed for line in _messages(name, applications[name])]
+        lines = [line for name in failed for line in _messages(name, applications[name], mask)]
         return WaitStatus(f"Serve could not deploy {', '.join(failed)} on {which}", lines, failed=True)
     waiting = [name for name in {**declared, **applications} if states.get(name) != "RUNNING"]
     if pods.missing or waiting:
-        lines = [line for name in waiting for line in _messages(name, applications.get(name, {}))]
+        lines = [line for name in waiting for line in _messages(name, applications.get(name, {}), mask)]
         what = which if pods.missing else f"{', '.join(waiting)} on {which}"
         return WaitStatus(f"waiting for {what}", [*pods.missing, *lines])
     if observed.pending_name:
@@ -167,11 +173,11 @@ def _rejection(observed: WorkloadSnapshot) -> tuple[str, str] | None:
     return None
 
 
-def _messages(name: str, application: Object) -> Iterator[str]:
+def _messages(name: str, application: Object, mask: Callable[[str], str]) -> Iterator[str]:
     yield f"{name}: {application.get('status') or 'not deployed yet'}"
     deployments = application.get("serveDeploymentStatuses") or {}
     for message in (application.get("message"), *(each.get("message") for each in deployments.values())):
-        yield from (f"  {line}" for line in quoted(message or ""))
+        yield from (f"  {line}" for line in quoted(mask(message or "")))
 
 
 def _milestones(observed: WorkloadSnapshot) -> set[str]:

@@ -12,8 +12,8 @@ from pulumi_kuberay.cli import logs
 from pulumi_kuberay.faults import KubeRayError
 from pulumi_kuberay.kinds.job import log
 from pulumi_kuberay.kinds.job.converge import JobWatch
-from pulumi_kuberay.kinds.job.masking import Mask
 from pulumi_kuberay.kinds.status import WorkloadInspector
+from pulumi_kuberay.kinds.workload.masking import Mask
 from pulumi_kuberay.observed.snapshot import Snapshot
 from tests.support.fake_ray import pod
 from tests.support.servers import Server

@@ -5,10 +5,12 @@ from dataclasses import replace
 import pytest
 
 from pulumi_kuberay.kinds.importer import import_workload
+from pulumi_kuberay.kinds.service import converge
 from pulumi_kuberay.kinds.service.decide import decide_service
 from pulumi_kuberay.kinds.service.progress import pending_writes, service_wait_status
 from pulumi_kuberay.kinds.service.render import INCREMENTAL, render_service
 from pulumi_kuberay.kinds.workload.decide import policy_of
+from pulumi_kuberay.kinds.workload.masking import Mask
 from pulumi_kuberay.kinds.workload.progress import Deadline
 from pulumi_kuberay.kinds.workload.render import cluster_of
 from pulumi_kuberay.manifest.raycluster import head_of
@@ -212,3 +214,14 @@ def test_the_wait_for_an_old_cluster_to_go_outlasts_its_delay_and_then_ends():
     status, deadline = service_wait_status(observed, observed.applications), Deadline(30, 0)
     assert [deadline.failure(observed, status, now) for now in (0, 89)] == [None, None]
     assert "KubeRay removes llm-old" in deadline.failure(observed, status, 90)
+
+
+@pytest.mark.parametrize("state", ["DEPLOYING", "DEPLOY_FAILED"])
+def test_the_stacks_secrets_are_masked_in_a_replicas_traceback(state, monkeypatch):
+    rendered, applications = service(), {"llm": {"status": state, "message": "ValueError: 'tiger-lily'"}}
+    observed = serving(rendered.cr)
+    observed.status["activeServiceStatus"]["applicationStatuses"] = applications
+    monkeypatch.setattr(converge, "read_snapshot", lambda *_, **__: observed)
+    monkeypatch.setattr(converge, "read_applications", lambda *_: applications)
+    rollout = converge.ServiceRollout(policy_of(rendered.spec, {}), Mask(["tiger-lily"]))
+    assert "ValueError: '[secret]'" in str(rollout.look(None, observed.cr)[1])

@@ -1,9 +1,9 @@
-"""Takes known secrets out of what a job has printed."""
+"""Takes known secrets out of what a job or a replica has printed."""
 
 import json
 from collections.abc import Iterable
 
-from ..workload.progress import without_colours
+from .progress import without_colours
 
 MASKED = "[secret]"
 # A shorter value, such as 1 or on, would mask much and hide little.
