@@ -59,6 +59,7 @@ def by_name(items: object, default: str = "") -> dict[str, Json]:
 def serve_edits(before: Mapping[str, Any], after: Mapping[str, Any], ray: Version | None) -> list[ServeEdit]:
     old, new = (by_name(config.get("applications"), "default") for config in (before, after))
     edits = [ServeEdit(name, None, "removed") for name in old if name not in new]
+    is_scaled = before.get("target_capacity") != after.get("target_capacity")
     for name, application in new.items():
         if name not in old:
             edits.append(ServeEdit(name, None, "added"))
@@ -68,9 +69,8 @@ def serve_edits(before: Mapping[str, Any], after: Mapping[str, Any], ray: Versio
             each | {"logging_config": each.get("logging_config") or config.get("logging_config")}
             for each, config in ((old[name], before), (application, after))
         )
-        own = list(_application_edits(name, was, now, ray))
-        is_scaled = before.get("target_capacity") != after.get("target_capacity")
-        edits += own or [ServeEdit(name, None, "scaled", ["target_capacity"])] * is_scaled
+        edits += _application_edits(name, was, now, ray)
+        edits += [ServeEdit(name, None, "scaled", ["target_capacity"])] * is_scaled
     return edits
 
 
@@ -83,7 +83,9 @@ def summary(edits: Sequence[ServeEdit]) -> str:
 
 
 def _application_edits(name: str, was: Json, now: Json, ray: Version | None) -> Iterator[ServeEdit]:
-    if keys := [key for key in _BUILT_FROM if (was.get(key) or None) != (now.get(key) or None)]:
+    if keys := [
+        key for key in _BUILT_FROM if _as_hashed(was.get(key) or None) != _as_hashed(now.get(key) or None)
+    ]:
         yield ServeEdit(name, None, "restarts", keys)
         return
     old, new = _imported(was), _imported(now)
@@ -99,6 +101,15 @@ def _application_edits(name: str, was: Json, now: Json, ray: Version | None) -> 
     for deployment in before | after:
         if found := _effect(before.get(deployment), after.get(deployment), bool(now.get("runtime_env"))):
             yield ServeEdit(name, deployment, *found)
+
+
+def _as_hashed(value: object) -> object:
+    """Serve hashes JSON, in which true is not 1. KubeRay writes 1.0 as 1."""
+    if isinstance(value, dict):
+        return {key: _as_hashed(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return list(map(_as_hashed, value))
+    return (bool, value) if isinstance(value, bool) else value
 
 
 def _imported(application: Json) -> dict[str, list[object]]:

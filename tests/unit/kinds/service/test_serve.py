@@ -66,6 +66,17 @@ def test_the_plan_says_what_happens_to_the_replicas(new, headline, note):
     assert note in plan.notes[0]
 
 
+def test_a_new_target_capacity_is_named_beside_another_edit():
+    new = service(serve_config=config({"user_config": {"a": 1}}) | {"target_capacity": 0})
+    notes = decide(new, serving(service(serve_config=config()).cr)).plan.notes
+    assert "The application llm is scaled (target_capacity)." in notes
+
+
+def test_an_argument_that_goes_from_1_to_true_restarts_the_replicas():
+    old, new = (service(serve_config=config(args={"debug": [each]})) for each in (1, True))
+    assert "Serve restarts llm" in decide(new, serving(old.cr)).plan.headline
+
+
 @pytest.mark.parametrize(
     "options", [{"tracing_config": {"enabled": True}}, {"controller_options": {"runtime_env": {}}}]
 )
