@@ -18,6 +18,8 @@ SIGNATURE = "4dabf18193072939515e22adb298388d"
 SECRET = "1b47061264138c4ac30d75fd1eb44270"
 OUTPUT = "d0e6a833031e9bbcd3f4e8bde6ca49a4"
 RESOURCE = "5cf8f73096256a8f31e491e813e4eb8e"
+# The engine has only doubles. From here on, several whole numbers share one.
+_INEXACT = 2**53
 
 
 class Inputs:
@@ -40,6 +42,9 @@ class Inputs:
         if value == UNKNOWN:
             value = pulumi.Output.from_input(pulumi.UNKNOWN)
         elif isinstance(value, float) and value.is_integer():
+            if _INEXACT <= abs(value) < 2**64:  # An id or a seed. A larger one is a magnitude, such as 1e30.
+                problem = "is a whole number that may have lost its last digits in Pulumi"
+                raise SpecError([Fault(path, NO_VALUE, problem, "give it as text")])
             value = int(value)
         return pulumi.Output.secret(value) if is_secret and value is not None else value
 

@@ -45,6 +45,12 @@ def test_a_known_output_is_its_value_and_a_dependency():
     assert isinstance(given.spec["workers"]["replicas"], int)
 
 
+def test_a_number_whose_digits_the_engine_has_lost_is_refused():
+    assert Inputs({"env": {"ID": float(2**53 - 1)}}).spec == {"env": {"ID": 2**53 - 1}}
+    with pytest.raises(SpecError, match=r"env\.ID: is a whole number that may have lost"):
+        Inputs({"env": {"ID": float(1234567890123456789)}})
+
+
 def test_a_null_stays_since_it_removes_a_key():
     patch = {"head": {"podTemplate": {"spec": {"affinity": None}}}}
     assert Inputs(patch).spec == patch
