@@ -94,6 +94,15 @@ def test_a_jobs_output_outlasts_its_cluster_and_stays_out_of_the_state(box, tmp_
         assert (len(stored), [text for text in stored if "42042" in text]) == (3, [])
 
 
+def test_a_failed_jobs_log_stays_out_of_plain_state_after_a_refresh(box, tmp_path_factory, quick_env):
+    job = {"name": "sum", "entrypoint": "echo $((6 * 7007)); exit 3", "cluster": HEAD_ONLY, "wait": WAIT}
+    with owner_stack(box, tmp_path_factory, quick_env) as stack:
+        stack.up({"job": job}, fails=True)
+        stack.pulumi("refresh", "--yes", "--skip-preview")
+        assert "42042" in stack.pulumi("stack", "export", "--show-secrets")
+        assert "42042" not in stack.pulumi("stack", "export")
+
+
 def test_a_job_is_resumed_retried_and_cleaned_up_by_a_rule(box, tmp_path_factory, quick_env):
     job = {"name": "etl", "entrypoint": "echo no luck; exit 3", "cluster": HEAD_ONLY}
     job |= {"submission_mode": "SidecarMode", "backoff_limit": 1}

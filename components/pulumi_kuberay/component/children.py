@@ -98,6 +98,7 @@ class Children:
                 # Pulumi has to forget an object that has gone. The Stashes after it carry the protection.
                 protect=False if self._kind.runs_once else None,
                 custom_timeouts=pulumi.CustomTimeouts(delete=f"{self._stop_timeout_seconds}s"),
+                additional_secret_outputs=list(self._kind.secret_outputs),
             )
             # The engine fills an ignored spec in from the state, which is much quicker than sending it.
             spec = None if write.is_ignored and not is_reviewed else for_engine(write.inputs["spec"])

@@ -89,6 +89,8 @@ class Kind(ABC, Generic[S, D]):
     model: ClassVar[type[Model]]
     runs_once: ClassVar[bool] = False
     """Its object may go once it has run. The state remembers the run, and nothing makes the object again."""
+    secret_outputs: ClassVar[Sequence[str]] = ()
+    """The fields of its object that the state has to encrypt."""
     checks: ClassVar[Sequence[Check]] = ()
     """Preflight checks beside those of every kind."""
 

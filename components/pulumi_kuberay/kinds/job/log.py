@@ -17,6 +17,7 @@ from ...ray.dashboard import Dashboard
 from ...ray.head import Head, RayError
 from ...update.snapshots import observe
 from ..workload.masking import Mask
+from ..workload.reading import secrets_in_env
 from .render import DEFAULT_MODE
 
 _SECONDS_FOR_RAY = 5
@@ -61,7 +62,7 @@ class JobLog:
             self._take(list(self._connect().job_log(self.job_id, self._tail)))
         except (KubeRayError, OSError) as error:
             # The submitter's log and the RayJob's own quote of a failure outlast the cluster.
-            self._mask.add(_secrets_in_env(self._api, {"spec": self._job["spec"].get("rayClusterSpec")}))
+            self._mask.add(secrets_in_env(self._api, {"spec": self._job["spec"].get("rayClusterSpec")}))
             if not self._count:
                 self._take(self._submitters_log())
             if not self._count:
@@ -91,7 +92,7 @@ class JobLog:
         if self._dashboard is None:
             name = self._job["status"].get("rayClusterName")
             cluster = observe(self._api, name) if name else None
-            self._mask.add(_secrets_in_env(self._api, cluster.cr) if cluster else ())
+            self._mask.add(secrets_in_env(self._api, cluster.cr) if cluster else ())
             if cluster is None or (head := Head.running_in(self._api, cluster)) is None:
                 raise RayError("its cluster has no running head")
             if head.wants_kubernetes_token and not self._may_send_token:
@@ -114,18 +115,3 @@ class JobLog:
                     container = last["spec"]["containers"][0]["name"]
                     return self._api.log(last["metadata"]["name"], container, self._tail).splitlines()
         return []
-
-
-def _secrets_in_env(api: Client, cluster: Object) -> Iterator[str]:
-    """The values that Ray's containers take from Secrets, as far as we may read those."""
-    keys: dict[str, set[str | None]] = {}
-    for container in (group_spec.container for group_spec in group_specs_of(cluster)):
-        sources = [dig(each, "valueFrom", "secretKeyRef") for each in container.get("env", ())]
-        sources += [each.get("secretRef") for each in container.get("envFrom", ())]
-        for source in filter(None, sources):
-            keys.setdefault(source.get("name", ""), set()).add(source.get("key"))
-    for name, used in keys.items():
-        with contextlib.suppress(KubeRayError):
-            data: Json = dig(api.get("secrets", name), "data") or {}
-            values = (value for key, value in data.items() if used & {key, None})
-            yield from (base64.b64decode(value).decode(errors="replace") for value in values)

@@ -18,7 +18,7 @@ from ...update.preflight import Findings, Trial
 from ..workload.decide import WorkloadDecision
 from ..workload.kind import Look, WorkloadContext, WorkloadKind
 from ..workload.masking import Mask
-from ..workload.reading import read_snapshot
+from ..workload.reading import read_snapshot, secrets_in_env
 from ..workload.render import RenderedWorkload, Supply, cluster_of
 from ..workload.snapshot import WorkloadSnapshot
 from .converge import ServiceRollout
@@ -89,7 +89,8 @@ class ServiceKind(WorkloadKind):
 
     @contextmanager
     def _watching(self, context: WorkloadContext) -> Iterator[Look]:
-        yield partial(ServiceRollout(context.guard.policy, Mask(context.secrets)).look, context.api)
+        mask = Mask([*context.secrets, *secrets_in_env(context.api, cluster_of(context.declared) or {})])
+        yield partial(ServiceRollout(context.guard.policy, mask).look, context.api)
 
     def record(self, declared: Json, written: Json) -> Json:
         return present(generation=written.get("generation"))

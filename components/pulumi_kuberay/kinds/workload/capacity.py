@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from ...accelerators.chips import CHIPS
 from ...accelerators.hardware import RAY_TYPE_PREFIX
 from ...faults import NO_VALUE, Fault, nearest
 from ...manifest.params import RESOURCE_FLAGS, declared_resources
@@ -44,7 +45,7 @@ class Offer:
     def amount(self, name: str) -> float:
         if name in self.resources:
             return self.resources[name]
-        if name.startswith(RAY_TYPE_PREFIX) and self.chip_types:
+        if name.startswith(RAY_TYPE_PREFIX) and any(map(_is_a_chip, self.chip_types)):
             return 0
         is_of_chips = name == "GPU" or name.startswith(RAY_TYPE_PREFIX)
         is_every_nodes = name in ("CPU", "memory", "object_store_memory") or name.startswith("node:")
@@ -232,6 +233,11 @@ def _offer(cluster: Object, group: GroupSpec) -> Offer:
         detects_chips=bool(devices or has_claims or sees_gpus or resources.get("GPU")),
         detects_more=has_claims or len(devices) > len(gpus),
     )
+
+
+def _is_a_chip(ray_type: str) -> bool:
+    """Beside a type of the user's own, such as `big`, Ray adds the one that it detects."""
+    return ray_type.startswith("TPU-") or any(chip.ray_type == ray_type for chip in CHIPS)
 
 
 def _amount(size: object) -> float:

@@ -37,6 +37,8 @@ _REST_FACTOR = 5
 
 
 class WorkloadKind(Kind[WorkloadSnapshot, WorkloadDecision]):
+    secret_outputs = ("status",)  # KubeRay quotes a job's log and Serve's tracebacks there.
+
     @abstractmethod
     def read(self, api: Client, cr: Json, *, events: bool = False) -> WorkloadSnapshot: ...
 

@@ -1,5 +1,12 @@
 """Reads what belongs to a RayJob or a RayService."""
 
+import base64
+import contextlib
+from collections.abc import Iterator
+
+from ...faults import KubeRayError
+from ...manifest.raycluster import group_specs_of
+from ...objects import Json, Object, dig
 from collections.abc import Iterator
 
 from ...k8s.client import Client
@@ -39,3 +46,18 @@ def _clusters(api: Client, cr: Json, events: bool) -> Iterator[Snapshot]:
 
 def _is_owned(resource: Json, uid: str | None) -> bool:
     return any(owner["uid"] == uid for owner in dig(resource, "metadata", "ownerReferences") or ())
+
+
+def secrets_in_env(api: Client, cluster: Object) -> Iterator[str]:
+    """The values that Ray's containers take from Secrets, as far as we may read those."""
+    keys: dict[str, set[str | None]] = {}
+    for container in (group_spec.container for group_spec in group_specs_of(cluster)):
+        sources = [dig(each, "valueFrom", "secretKeyRef") for each in container.get("env", ())]
+        sources += [each.get("secretRef") for each in container.get("envFrom", ())]
+        for source in filter(None, sources):
+            keys.setdefault(source.get("name", ""), set()).add(source.get("key"))
+    for name, used in keys.items():
+        with contextlib.suppress(KubeRayError):
+            data: Json = dig(api.get("secrets", name), "data") or {}
+            values = (value for key, value in data.items() if used & {key, None})
+            yield from (base64.b64decode(value).decode(errors="replace") for value in values)
