@@ -44,10 +44,9 @@ class Pull:
             resources={"requests": {"cpu": "0", "memory": "0"}},
             securityContext=self.container.get("securityContext"),
         )
-        account = self.group.pod.get("serviceAccountName")  # It may hold pull Secrets.
         pod = present(
             **{key: self.group.pod.get(key) for key in _OF_THE_POD},
-            serviceAccountName=None if account == cluster else account,  # KubeRay may have yet to make that.
+            serviceAccountName=self.group.pod.get("serviceAccountName"),  # It may hold pull Secrets.
             automountServiceAccountToken=False,
             nodeName=self.node,
             restartPolicy="Never",

@@ -351,6 +351,12 @@ def test_a_new_image_is_pulled_once_on_a_node_of_the_group(stack, edited, pulls)
     assert [job["spec"]["template"]["spec"]["nodeName"] for job in stack.server.jobs] == ["n0"] * pulls
 
 
+def test_the_pull_has_the_pull_secrets_of_a_service_account_named_like_the_cluster(stack):
+    up(stack, gpus(service_account="train"))
+    up(stack, gpus(service_account="train", image="new"))
+    assert stack.server.jobs[0]["spec"]["template"]["spec"].get("serviceAccountName") == "train"
+
+
 def test_one_slice_is_its_own_trial(stack):
     up(stack, gpus(replicas=1))
     up(stack, gpus(replicas=1, image="new"))
