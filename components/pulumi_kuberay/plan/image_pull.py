@@ -82,7 +82,9 @@ def pulls(
     slices: Counter[str] = Counter()
     for each in successions:
         group, running_slices = groups[each.group], list(filter(is_running, each.stopping))
-        node = next((pod.node for pod in pods_of(running_slices) if pod.node), None)
+        # Broken slices stop first, and a node that is down would never answer.
+        ready_first = sorted(pods_of(running_slices), key=lambda pod: not pod.ready)
+        node = next((pod.node for pod in ready_first if pod.node), None)
         for image, container in {c.get("image"): c for c in _containers(declared, group)}.items():
             if node and image and image not in known and container.get("imagePullPolicy") != "Never":
                 slices[image] += len(running_slices)

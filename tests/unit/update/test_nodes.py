@@ -357,6 +357,18 @@ def test_the_pull_has_the_pull_secrets_of_a_service_account_named_like_the_clust
     assert stack.server.jobs[0]["spec"]["template"]["spec"].get("serviceAccountName") == "train"
 
 
+def test_the_pull_avoids_the_node_of_a_pod_that_is_not_ready(stack):
+    class WithADeadNode(Cluster):
+        def snapshot(self, api, name, declared=None):
+            found = super().snapshot(api, name, declared)
+            *others, last = found.pods
+            return replace(found, pods=[*others, replace(last, node="dead", ready=False)])
+
+    up(stack, gpus())
+    up(stack, gpus(image="new"), WithADeadNode())
+    assert stack.server.jobs[0]["spec"]["template"]["spec"]["nodeName"] == "n0"
+
+
 def test_one_slice_is_its_own_trial(stack):
     up(stack, gpus(replicas=1))
     up(stack, gpus(replicas=1, image="new"))
