@@ -36,6 +36,7 @@ _NODE_CLASSES = {
 }
 # What AWS reports of a machine once it runs. Karpenter cannot ask for it.
 _NETWORK_NODE = "topology.k8s.aws/network-node-layer-"
+_CHIP_COUNT = re.compile(r"/instance-(gpu|accelerator)-count$")
 _SET_BY_GKE = re.compile(r"([\w.-]+\.)?(cloud\.google\.com|gke\.io|kubernetes\.io|k8s\.io)/")
 # The parts of a `spec` that can change without replacing a node.
 _NO_DRIFT = ("limits", "weight", "disruption", "autoscalingPolicy", "description")
@@ -164,7 +165,8 @@ class Pool:
         nodes = (most + max(extra, 1)) * self.rendered.hosts
         limits = {"nodes": str(nodes)}
         if hardware and (machines := machines_for(spec, hardware, self.rendered)):
-            largest = machines[-1] if INSTANCE_TYPE in self._keys else machines[0]
+            is_chosen = any(key == INSTANCE_TYPE or _CHIP_COUNT.search(key) for key in self._keys)
+            largest = machines[-1] if is_chosen else machines[0]
             limits[hardware.resource] = str(nodes * largest.chips)
         return limits
 

@@ -75,6 +75,12 @@ def test_an_instance_type_replaces_the_smallest_machine():
     assert pool_of(data)["spec"]["limits"]["nvidia.com/gpu"] == "20"
 
 
+def test_the_limit_holds_the_larger_machines_that_a_count_of_chips_selects():
+    data = on_karpenter(accelerator=L4, node_selector={"karpenter.k8s.aws/instance-gpu-count": "8"})
+    assert requirements(data)["instance-gpu-count"] == "8"
+    assert pool_of(data)["spec"]["limits"]["nvidia.com/gpu"] == "40"
+
+
 def test_auto_mode_has_its_own_labels_node_class_and_expiry():
     node = pool_of(on_karpenter({"platform": "eks-auto"}, node_pool=True))["spec"]["template"]["spec"]
     assert node["nodeClassRef"] == {"group": "eks.amazonaws.com", "kind": "NodeClass", "name": "default"}
