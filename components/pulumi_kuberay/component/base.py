@@ -51,7 +51,12 @@ class Component(pulumi.ComponentResource):
 
         self._program, object_name = this_program(), draft.cr["metadata"]["name"]
         self._member = Member(
-            resource_name, kind.name, object_name, bool(given.retain_on_delete), sdk_compat.is_protected(self)
+            resource_name,
+            kind.name,
+            object_name,
+            bool(given.retain_on_delete),
+            sdk_compat.is_protected(self),
+            bool(given.depends_on),
         )
         self._program.members.append(self._member)
         self._console = PulumiConsole(self._program, self._member, kind.key)

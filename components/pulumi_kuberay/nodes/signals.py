@@ -33,11 +33,18 @@ class Signal:
     is_never: bool = False
 
 
-def signal_of(events: Iterable[Object], unschedulable: str, *, has_own_pool: bool = False) -> Signal | None:
+def signal_of(
+    events: Iterable[Object],
+    unschedulable: str,
+    *,
+    has_own_pool: bool = False,
+    has_cluster_autoscaler: bool = False,
+) -> Signal | None:
     """From one pod's events, and from what the scheduler says of today's nodes.
 
     An autoscaler says the same of a pod that only waits for its predecessor's room, so "never" also needs
     that no node matches. And a pool that this update has made may not be ready when Karpenter first looks.
+    Where both autoscalers run, Karpenter speaks first, and only of its own pools.
     """
     known = (event for event in events if event.get("reason") in (*_ON_ITS_WAY, *_NO_SCALE_UP))
     latest = {_source(event): event for event in sorted(known, key=last_seen)}
@@ -48,7 +55,8 @@ def signal_of(events: Iterable[Object], unschedulable: str, *, has_own_pool: boo
         return None
     quoted = "; ".join(f"{source}: {_message(event)}" for source, event in said.items())
     is_lasting = all(_is_lasting(source, event.get("message", "")) for source, event in said.items())
-    if is_lasting and _are_all_mismatches(unschedulable) and not has_own_pool:
+    may_change = has_own_pool or (has_cluster_autoscaler and CLUSTER_AUTOSCALER not in said)
+    if is_lasting and _are_all_mismatches(unschedulable) and not may_change:
         return Signal("no node will come", quoted, is_never=True)
     return Signal("no node is on its way yet", quoted)
 

@@ -199,6 +199,7 @@ def trial_of(approval: Approval, api: Client) -> Trial:
         services=kind.services_of(seen.declared),
         companions=seen.request.companions,
         is_preview=seen.request.is_preview,
+        may_get_nodes=seen.request.member.has_dependencies,
         is_final=not seen.request.may_be_transformed(),
         refuses=not approval.guard.policy.preflight_only_warns
         and (decision.replaces or any(each.decision.stops for each in (approval.own, *approval.leaving))),

@@ -68,13 +68,13 @@ def _note(
     if succession or answer.lacks_nodes:
         findings.misses[group] = answer.why
     if answer.answer == "no" and (succession or any(pod.group == group for pod in trial.stops)):
-        findings.problems.append(Problem(group, answer.why, may_be_created=False))
+        findings.problems.append(Problem(group, answer.why, may_be_created=trial.may_get_nodes))
     elif succession and succession.why_first and trial.refuses:
         why = (
             f"no new pod can start before the old ones stop, because {succession.why_first}. "
             f"And we cannot tell whether they get nodes: {answer.why}"
         )
-        findings.problems.append(Problem(group, why, may_be_created=False))
+        findings.problems.append(Problem(group, why, may_be_created=trial.may_get_nodes))
     elif succession and trial.refuses:
         findings.successor_first.add(group)
         findings.notes.append(f"{group}: no pod stops until a new one is ready, because {answer.why}")

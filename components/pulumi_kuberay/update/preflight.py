@@ -70,6 +70,8 @@ class Trial:
     refuses: bool = False
     """Running pods stop, so successors that could not start are a refusal, and no mere warning."""
     is_preview: bool = False
+    may_get_nodes: bool = False
+    """The component has `depends_on`, where the program may make a pool that a preview does not see."""
     is_final: bool = True
     """False if a transform may still add the label that a policy asks for."""
     why_unproved: str | None = None

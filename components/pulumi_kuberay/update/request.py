@@ -23,6 +23,7 @@ class Member:
     object_name: str
     is_retained: bool = False
     is_protected: bool = False
+    has_dependencies: bool = False
 
 
 class Program:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, cast
 
-from ..k8s.client import Client, NotServedError
+from ..k8s.client import ApiError, Client, NotServedError
 from ..k8s.informer import Source
 from ..manifest import kueue
 from ..manifest.raycluster import CLUSTER, NODE_TYPE
@@ -60,14 +60,22 @@ def observe(api: Client, name: str, *, events: bool = False) -> Snapshot | None:
     found = {source.plural: list(source.items(api)) for source in sources}
     if events and any(pod.not_ready and pod.not_ready.lacks_room for pod in found["pods"]):
         found["signals"] = list(SIGNALS.items(api))
-    return observed_from(cr, found)
+    return observed_from(cr, found, bool(found.get("signals")) and runs_cluster_autoscaler(api))
 
 
-def observed_from(cr: Live, found: Mapping[str, list[Any]]) -> Snapshot:
+def runs_cluster_autoscaler(api: Client) -> bool:
+    """By its status ConfigMap. False also if that cannot be read."""
+    try:
+        return api.within("kube-system").exists("configmaps", "cluster-autoscaler-status")
+    except ApiError:
+        return False
+
+
+def observed_from(cr: Live, found: Mapping[str, list[Any]], has_cluster_autoscaler: bool = False) -> Snapshot:
     def is_the_heads(service: Json) -> bool:
         is_owned = any(each["uid"] == uid_of(cr) for each in service["metadata"].get("ownerReferences", ()))
         return is_owned and dig(service, "metadata", "labels", NODE_TYPE) == "head"
 
     heads = [service for service in found["services"] if is_the_heads(service)]
-    pods = with_signals(found["pods"], found.get("signals", ()))
+    pods = with_signals(found["pods"], found.get("signals", ()), has_cluster_autoscaler)
     return Snapshot(cr, pods, heads, found.get("workloads", ()), found.get("events", ()))

@@ -1,6 +1,7 @@
 """Follows a RayCluster and what belongs to it, with one informer for each resource."""
 
 import threading
+from functools import cache
 from types import TracebackType
 from typing import Self
 
@@ -9,12 +10,13 @@ from ..k8s.client import ApiError, Client
 from ..k8s.informer import Informer, Source
 from ..objects import Object, uid_of
 from ..observed.snapshot import Snapshot
-from .snapshots import SIGNALS, observed_from, sources_of
+from .snapshots import SIGNALS, observed_from, runs_cluster_autoscaler, sources_of
 
 
 class ClusterWatch:
     def __init__(self, api: Client, cr: Object) -> None:
         self._changed = threading.Event()
+        self._runs_cluster_autoscaler = cache(lambda: runs_cluster_autoscaler(api))
         self._uid, self._name = uid_of(cr), cr["metadata"]["name"]
         own = Source("rayclusters", {"fieldSelector": f"metadata.name={self._name}"})
         sources = {each.plural: each for each in [own, *sources_of(cr, events=True)]} | {"signals": SIGNALS}
@@ -52,4 +54,4 @@ class ClusterWatch:
             raise KubeRayError(
                 f"the RayCluster {self._name} was deleted; run `pulumi up --refresh` to make it again"
             )
-        return observed_from(cr, found)
+        return observed_from(cr, found, bool(found["signals"]) and self._runs_cluster_autoscaler())

@@ -115,7 +115,10 @@ def test_what_can_never_be_placed_is_refused(config, groups, key, words):
         (actor(accelerator_type="T4"), [CPU | {"extended_resources": {"nvidia.com/gpu": 1}}]),
         (
             actor(accelerator_type="L4"),
-            [CPU | {"extended_resources": {"nvidia.com/gpu": 1}, "ray_resources": {"accelerator_type:big": 1}}],
+            [
+                CPU
+                | {"extended_resources": {"nvidia.com/gpu": 1}, "ray_resources": {"accelerator_type:big": 1}}
+            ],
         ),
         (actor(resources={"TPU": 4, "TPU-v6e-16-head": 1}, accelerator_type="TPU-V6E"), [TPU]),
         (actor(resources={"node:__internal_head__": 0.001}), [CPU]),

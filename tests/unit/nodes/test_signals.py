@@ -81,3 +81,8 @@ def test_the_scheduler_alone_says_nothing_of_nodes_to_come():
 
 def test_a_pool_of_ours_may_not_be_ready_when_karpenter_first_looks():
     assert not signal_of([karpenter(INCOMPATIBLE)], NO_MATCH, has_own_pool=True).is_never
+
+
+def test_karpenter_does_not_speak_for_a_cluster_autoscaler_that_has_yet_to_scan():
+    assert signal_of([karpenter(INCOMPATIBLE)], NO_MATCH).is_never
+    assert not signal_of([karpenter(INCOMPATIBLE)], NO_MATCH, has_cluster_autoscaler=True).is_never

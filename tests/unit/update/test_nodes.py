@@ -326,6 +326,21 @@ def test_a_no_is_refused_even_where_a_slice_could_start_first(karpenter):
     assert "no NodePool can add one" in refusal(karpenter, gpus(H200, {"platform": "eks-karpenter"}))
 
 
+def test_a_pool_that_depends_on_may_make_refuses_the_update_and_not_the_preview(karpenter, monkeypatch):
+    only_h100 = {"key": "karpenter.k8s.aws/instance-gpu-name", "operator": "In", "values": ["h100"]}
+    karpenter.server.lists["nodepools"] = [node_pool("shared", only_h100)]
+    up(karpenter, gpus(H100, {"platform": "eks-karpenter"}))
+    trial_of, edited = phases.trial_of, gpus(H200, {"platform": "eks-karpenter"})
+
+    def run_as(**fields):
+        monkeypatch.setattr(phases, "trial_of", lambda *given: replace(trial_of(*given), **fields))
+
+    run_as(may_get_nodes=True)
+    assert "no NodePool can add one" in refusal(karpenter, edited)
+    run_as(may_get_nodes=True, is_preview=True)
+    assert "unless another resource creates it first" in up(karpenter, edited)
+
+
 def test_diff_names_the_pools():
     assert [note.split()[4] for note in plan(pooled(), pooled(H200)).notes] == ["is", "goes"]
     assert "gets new limits" in plan(pooled(), pooled(replicas=3)).notes[0]

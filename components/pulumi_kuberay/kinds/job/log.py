@@ -1,18 +1,16 @@
 """Reads a job's log: from Ray while its cluster runs, and from the submitter's pod where there is one."""
 
-import base64
 import contextlib
 import itertools
 import threading
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import partial
 
 from ...faults import KubeRayError
 from ...k8s.client import Client
 from ...k8s.informer import Source
-from ...manifest.raycluster import group_specs_of
-from ...objects import Json, Object, dig
+from ...objects import Object
 from ...ray.dashboard import Dashboard
 from ...ray.head import Head, RayError
 from ...update.snapshots import observe

@@ -5,14 +5,11 @@ import contextlib
 from collections.abc import Iterator
 
 from ...faults import KubeRayError
-from ...manifest.raycluster import group_specs_of
-from ...objects import Json, Object, dig
-from collections.abc import Iterator
-
 from ...k8s.client import Client
 from ...k8s.informer import Source
 from ...manifest import kueue
-from ...objects import Json, dig, uid_of
+from ...manifest.raycluster import group_specs_of
+from ...objects import Json, Object, dig, uid_of
 from ...observed.snapshot import Snapshot
 from ...update.snapshots import observe
 from .snapshot import WorkloadSnapshot
