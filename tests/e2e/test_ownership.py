@@ -53,8 +53,10 @@ def assert_still_managed(stack, config):
 def test_a_stack_rename_under_the_shipped_program_is_refused_until_it_has_an_alias(stack):
     config = cluster(group("g"), adopt=True)
     stack.up(config)
+    outputs = stack.outputs()
     rename_stack(stack, "renamed")
     assert_refused_for_want_of_an_alias(stack)
+    assert stack.outputs() == outputs
 
     declare(stack, 'RayCluster(pulumi.get_stack(), config, ResourceOptions(aliases=[Alias("test")]))')
     assert_still_managed(stack, config)

@@ -16,6 +16,7 @@ GROUPS = [
     group("neuron", accelerator={"kind": "neuron", "model": "Trainium"}, **FROM_ZERO),
 ]
 TPU = group("tpu", accelerator={"kind": "tpu", "model": "v5p", "topology": "2x2x2"}, **FROM_ZERO)
+PROCEED = {"when_busy": "proceed"}  # The group that is removed has an actor.
 # Only the group of that name can meet each one.
 DEMANDS = {
     "mig": {"num_gpus": 1, "accelerator_type": "A100"},
@@ -105,7 +106,7 @@ class EitherAutoscaler:
 
     def test_it_outlives_the_removal_of_a_group_and_still_scales(self, stack, tenants):
         head = stack.uids("head")
-        stack.up(self.config(GROUPS[1:]))
+        stack.up(self.config(GROUPS[1:], update=PROCEED))
         assert not stack.pods("mig")
 
         stack.submit('ray.kill(ray.get_actor("neuron"))')
@@ -140,7 +141,7 @@ class TestV2(EitherAutoscaler):
         assert (replicas(stack)["tpu"], stack.slice_sizes("tpu")) == (2, [2, 2])
         assert [len({pods[name].slice for name in hosts}) for hosts in names] == [1, 1]
 
-        stack.up(self.config(GROUPS[1:], labels={"edited": "again"}))
+        stack.up(self.config(GROUPS[1:], labels={"edited": "again"}, update=PROCEED))
         assert (replicas(stack)["tpu"], stack.uids("tpu")) == (2, {pod.uid for pod in pods.values()})
 
         stack.submit('ray.util.remove_placement_group(ray.util.get_placement_group("first"))')

@@ -109,13 +109,13 @@ def test_the_plan_names_the_work_refuse_stops_nothing_and_wait_lets_it_end(stack
     idle, busy, cr = stack.slice_uids("pair", 0), stack.slice_uids("pair", 1), stack.cr()
 
     with stack.training("pretrain-7", host_of(stack, "pair", 1)):
-        plan = stack.preview(pairs("2"))
-        [line] = {line.strip() for line in plan.splitlines() if "pretrain-7" in line}
+        plan = stack.preview(pairs("2"), fails=True)
+        [line] = {line.strip() for line in plan.splitlines() if "pretrain-7" in line and "error" not in line}
         assert line.startswith("slice 1  job pretrain-7 (")
         assert line.endswith("), placement group, actor test/store")
         assert "1 job at risk" in plan
 
-        refusal = stack.up(pairs("2", update={"when_busy": "refuse"}), fails=True)
+        refusal = stack.up(pairs("2"), fails=True)
         assert "pretrain-7" in refusal
         assert (stack.uids("pair"), stack.cr()["spec"]) == (idle | busy, cr["spec"])
 
@@ -239,10 +239,12 @@ def test_an_unreachable_head_does_not_hold_up_proceed(stack):
     stack.deploy_idle(singles())
     old = stack.uids("single")
     with frozen(stack, b"dashboard/dashboard.py"):
-        refusal = stack.up(singles("unread", update={"when_busy": "refuse"}), fails=True)
+        refusal = stack.up(singles("unread"), fails=True)
         assert "the head did not answer within" in refusal
         assert stack.uids("single") == old
-        assert "the head did not answer within" in stack.preview(singles("unread"))
+        assert "the head did not answer within" in stack.preview(
+            singles("unread", update={"when_busy": "proceed"})
+        )
         going_on = stack.start_up()
         eventually(lambda: not all(pod.ready and pod.uid in old for pod in stack.pods("single")))
     stack.finish(going_on)

@@ -132,7 +132,7 @@ def displaced_by(request: Request, records: Records) -> list[Records]:
     """
 
     def is_other_half(other: Records) -> bool:
-        has_our_object = other.uid is not None and other.uid == records.rollout.get("uid")
+        has_our_object = not records.object and bool(other.object) and other.uid == records.rollout.get("uid")
         return has_our_object or records.succeeds(other) or other.succeeds(records)
 
     return [
