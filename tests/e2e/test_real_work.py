@@ -321,6 +321,6 @@ def tasks_lost_in(stack, version, update):
 def test_with_drain_and_surge_a_rollout_loses_no_task(stack):
     stack.deploy_idle(singles())
     # The pods that go in the rollout that sets drain_seconds do not have it yet.
-    assert tasks_lost_in(stack, "without", {"drain_seconds": 90}) > 0
+    assert tasks_lost_in(stack, "without", {"drain_seconds": 90, "when_busy": "proceed"}) > 0
     assert tasks_lost_in(stack, "with", {"drain_seconds": 90, "max_surge": 1, "max_unavailable": 0}) == 0
     assert stack.groups()["single"]["replicas"] == 2

@@ -2,6 +2,7 @@
 
 import pytest
 
+from pulumi_kuberay.manifest.normalise import normalise
 from tests.e2e.harness import IMAGE, NEW_IMAGE, cluster, elastic, end, eventually, group, planned
 from tests.e2e.real_ray import ONE_AT_A_TIME, PATIENCE, WAIT, real_sandbox
 from tests.e2e.release import COMMITS
@@ -91,12 +92,17 @@ def test_a_group_that_the_release_was_emptying_gets_its_count_back(stack, releas
 def test_released_jobs_do_not_run_again_and_a_released_service_stays_up(release, tmp_path_factory, quick_env):
     def workloads():
         found = stack.list("rayjobs") + stack.list("rayservices")
-        return {each["metadata"]["name"]: (each["metadata"]["uid"], each["spec"]) for each in found}
+        # The operator spells out empty fields, which the next write takes away again.
+        return {
+            each["metadata"]["name"]: (each["metadata"]["uid"], normalise(each["spec"])) for each in found
+        }
 
     job = {"name": "ended", "entrypoint": "true", "cluster": HEAD_ONLY, "wait": WAIT}
     with real_sandbox(tmp_path_factory) as box, owner_stack(box, tmp_path_factory, quick_env) as stack:
         with release.running(stack):
-            stack.up(service() | {"job": job})
+            config = service() | {"job": job}
+            del config["service"]["cluster_deletion_delay_seconds"]  # The release lacks that key.
+            stack.up(config)
             on_it = {"namespace": stack.namespace, "on_cluster": stack.outputs()["service"]["active_cluster"]}
             program = (stack.directory / "__main__.py").read_text() + TWO_MORE_JOBS.format(
                 on_it=on_it, wait=WAIT
@@ -110,11 +116,14 @@ def test_released_jobs_do_not_run_again_and_a_released_service_stays_up(release,
         )
         before = workloads()
 
+        # The one write spells out KubeRay's default strategy, and Pulumi forgets the RayJob that has gone.
+        pods = stack.uids()
+        assert "hello: in place; no pod is touched" in stack.up()
+        before["hello"][1]["upgradeStrategy"] = {"type": "NewCluster"}
         with stack.untouched():
             stack.assert_settled()
-            stack.up(None, "--expect-no-changes")
-            stack.up(None, "--refresh")  # Pulumi learns here that a RayJob has gone.
-            stack.assert_settled()
+            stack.up(None, "--refresh", "--expect-no-changes")
+        assert stack.uids() == pods
         assert workloads() == before
         assert stack.get("rayjobs", "running")["status"]["jobStatus"] == "RUNNING"
         assert (answer(stack), stack.restarts()) == ("Hello", 0)
