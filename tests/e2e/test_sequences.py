@@ -160,6 +160,8 @@ class Sequence:
         self.tally["pods stopped"] += len(stopped)
         for name, number in Counter(pod.group for pod in stopped).items():
             rows = re.findall(rf"[~-] {name} +(?:restart|remove|scale) +-?(\d+) pods?", output)
+            if "Diagnostics:" not in output:  # A CLI that is killed has printed only the plan's headline.
+                rows, number = re.findall(r"(\d+)(?: pods?)? (?:restart|stop)", output), len(stopped)
             assert number <= sum(map(int, rows)), f"the plan did not have {number} pods of {name}"
             assert options["allow"] == "all" or (options["allow"], name) == ("workers", "g"), "the guard"
         busy = [pod.name for pod in stopped if "sandbox/busy" in pod["metadata"]["annotations"]]
