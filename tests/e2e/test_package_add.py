@@ -49,6 +49,7 @@ def test_a_yaml_project_adds_the_package_by_its_url(new_stack, internet, tmp_pat
         assert "version: 1.2.3" in "".join(
             each.read_text() for each in stack.directory.glob("sdks/**/*.yaml")
         )
+        stack.pulumi("stack", "select", "--create", stack.name)
         stack.pulumi("config", "set", "namespace", stack.namespace)
         stack.pulumi("up", "--yes")
         stack.cluster_name = "train"

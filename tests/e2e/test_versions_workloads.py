@@ -35,7 +35,7 @@ def test_a_job_is_created_edited_rerun_reverted_and_destroyed(stack):
         return {
             "job": {
                 "name": "etl",
-                "entrypoint": f"echo $(({number} * 7007))",
+                "entrypoint": f"echo $(({number} * 7007)); sleep 5",
                 "cluster": cluster,
                 "wait": WAIT,
             }
@@ -72,7 +72,8 @@ def test_a_service_is_created_edited_switched_reverted_and_destroyed(stack):
     switched = {"restart_token": "1"}
     assert "a second cluster" in stack.up(declared("Howdy", switched))
     [second] = stack.clusters()
-    assert (answer(stack), stack.uids() & pods) == ("Howdy", set())
+    assert answer(stack) == "Howdy"
+    eventually(lambda: not stack.uids() & pods, PATIENCE)
 
     nowhere = {"node_selector": {"no": "such-node"}}
     short = {"wait": {"timeout_seconds": 10}}
