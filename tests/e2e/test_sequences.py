@@ -14,7 +14,7 @@ from collections import Counter
 import pytest
 import yaml
 
-from tests.e2e.harness import PRELUDE, cluster, end, eventually, group
+from tests.e2e.harness import PRELUDE, cluster, end, eventually, group, planned
 from tests.e2e.test_ownership import rename_stack
 
 pytestmark = pytest.mark.xdist_group("identity")
@@ -159,10 +159,12 @@ class Sequence:
         stopped = [before[uid] for uid in before.keys() - self._pods().keys()]
         self.tally["pods stopped"] += len(stopped)
         for name, number in Counter(pod.group for pod in stopped).items():
-            rows = re.findall(rf"[~-] {name} +(?:restart|remove|scale) +-?(\d+) pods?", output)
-            if "Diagnostics:" not in output:  # A CLI that is killed has printed only the plan's headline.
-                rows, number = re.findall(r"(\d+)(?: pods?)? (?:restart|stop)", output), len(stopped)
-            assert number <= sum(map(int, rows)), f"the plan did not have {number} pods of {name}"
+            if "Diagnostics:" in output:
+                rows = re.findall(rf"[~-] {name} +(?:restart|remove|scale) +-?(\d+) pods?", output)
+                assert number <= sum(map(int, rows)), f"the plan did not have {number} pods of {name}"
+            else:  # A CLI that is killed has printed only the plan's headline.
+                headline = planned(output)
+                assert len(stopped) <= headline["restart"] + headline["stop"], "the plan had fewer pods"
             assert options["allow"] == "all" or (options["allow"], name) == ("workers", "g"), "the guard"
         busy = [pod.name for pod in stopped if "sandbox/busy" in pod["metadata"]["annotations"]]
         assert options["when_busy"] == "proceed" or not busy, "work was lost"
