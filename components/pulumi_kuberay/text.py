@@ -1,7 +1,12 @@
 """Small helpers for the lines that we print."""
 
+import re
+import textwrap
 from collections import Counter
 from collections.abc import Iterable, Sequence
+
+_COMMAND = re.compile(r"`[^`]*`")
+_NARROWEST = 40
 
 
 def count(number: int, noun: str) -> str:
@@ -17,6 +22,21 @@ def escaped(text: str) -> str:
 
 def shortened(text: str, longest: int) -> str:
     return text if len(text) <= longest else f"{text[: longest - 3]}..."
+
+
+def wrapped(text: str, columns: int) -> str:
+    """Long lines break between words, and go on indented. A command in backticks stays whole."""
+
+    def broken(line: str) -> str:
+        if len(line) <= columns or columns < _NARROWEST:
+            return line
+        indent = " " * (len(line) - len(line.lstrip()) + 4)
+        glued = _COMMAND.sub(lambda match: match[0].replace(" ", "\0"), line)
+        return textwrap.fill(
+            glued, columns, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+        ).replace("\0", " ")
+
+    return "\n".join(map(broken, text.split("\n")))
 
 
 def some(names: Sequence[str], most: int) -> str:

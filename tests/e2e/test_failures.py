@@ -164,3 +164,24 @@ def test_a_missing_crd_and_one_that_lacks_a_field_are_found_before_the_write(new
         box.api.request("DELETE", path)
         eventually(lambda: not box.api.answers(stack.path("rayclusters")))
         assert "helm install kuberay-operator" in stack.up(fails=True)
+
+
+def test_a_refusal_fits_a_terminal_of_100_columns_and_stays_whole_in_a_log(stack):
+    stack.up(cluster(group("g")))
+    secret = "open sesame, open sesame, open up"
+    stack.pulumi("config", "set", "--secret", "phrase", secret)
+    sentence = "To permit it, set update.allow: all, or for one run PULUMI_KUBERAY_ALLOW=head"
+    logged = stack.preview(
+        cluster(group("g"), image=f"example.com/{'long-' * 8}name:1", env={"A": secret}), fails=True
+    )
+    assert sentence in logged
+    assert max(len(line) for line in logged.splitlines() if "restart" in line) > 100
+
+    # script gives the command a terminal.
+    shown = stack.shell(
+        "script -qc 'stty cols 100; pulumi preview --non-interactive --color never' /dev/null"
+    )
+    ours = shown.partition("kuberay:index:RayCluster (test):")[2].partition("\n\n")[0]
+    assert sentence in " ".join(ours.split())
+    assert max(map(len, ours.splitlines())) <= 100
+    assert ("[secret]" in ours, "sesame" in ours) == (True, False)

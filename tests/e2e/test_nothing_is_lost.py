@@ -29,7 +29,7 @@ k8s.apiextensions.CustomResource("plain", "ray.io/v1", "RayCluster", manifest["s
 
 def follow(stack, refusal):
     """Run the commands of a refusal, and return the key that it says to write."""
-    error = next(line for line in reversed(refusal.splitlines()) if "error: the RayCluster" in line)
+    error = refusal.rpartition("error: the RayCluster")[2].partition("Nothing was written.")[0]
     for command in re.findall("`((?:pulumi state|kubectl) delete .+?)`", error):
         stack.shell(command + " --yes" * command.startswith("pulumi"))
     return dict(re.findall(r"(adopt_from): ([\w/-]+)", error)) or {"adopt": True}

@@ -1,7 +1,6 @@
 """What each command does. A docstring is the command's help."""
 
 import json
-import sys
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,7 +13,7 @@ from ..files.config import Project
 from ..kinds.registry import AnyRendered
 from ..objects import Json
 from .loading import guessed_name, read_checked, render_stack
-from .messages import describe_fault, file_name, reading, warn
+from .messages import describe_fault, file_name, reading, say, warn
 
 
 def render_file(args: Namespace) -> int:
@@ -51,7 +50,7 @@ def validate(args: Namespace) -> int:
         if not args.json:
             warn(warnings, source)
             for fault in faults:
-                print(f"error: {describe_fault(fault, source)}", file=sys.stderr)
+                say(f"error: {describe_fault(fault, source)}")
             if not faults:
                 print(f"{file_name(source)}: ok")
     if args.json:

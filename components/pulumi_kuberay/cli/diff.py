@@ -12,7 +12,7 @@ from ..plan import describe, markdown
 from .checkouts import NOT_SEEN, compare_checkouts
 from .comparison import compare, paired, rendered_kinds
 from .loading import read_checked
-from .messages import reading, warn
+from .messages import fitted, reading, say, warn
 
 
 def diff(args: Namespace) -> int:
@@ -33,7 +33,7 @@ def _diff_checkouts(args: Namespace) -> list[str]:
     if args.json:
         print(json.dumps(report.to_json(), indent=2))
     else:
-        print(report.markdown() if args.markdown else report)
+        print(report.markdown() if args.markdown else fitted(str(report), sys.stdout))
     return [f"{stack.file}: {failure}" for stack in report.changed for failure in stack.failures]
 
 
@@ -62,9 +62,9 @@ def _diff_files(args: Namespace) -> list[str]:
             sep="\n",
         )
     else:
-        print("\n".join(map(describe, plans.values())))
+        print(fitted("\n".join(map(describe, plans.values())), sys.stdout))
     if not args.markdown:
-        print(f"note: {NOT_SEEN}", file=sys.stderr)
+        say(f"note: {NOT_SEEN}")
     return list(comparison.refusals.values())
 
 

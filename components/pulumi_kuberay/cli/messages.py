@@ -1,22 +1,34 @@
 """How the commands print faults and warnings: each on a line that starts with the file that was given."""
 
+import shutil
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import TextIO
 
 from ..faults import Fault, KubeRayError, SpecError, as_text
 from ..files import FileFault
+from ..text import wrapped
+
+
+def fitted(text: str, stream: TextIO) -> str:
+    """A pipe or a log gets whole lines."""
+    return wrapped(text, shutil.get_terminal_size().columns) if stream.isatty() else text
+
+
+def say(message: str) -> None:
+    print(fitted(message, sys.stderr), file=sys.stderr)
 
 
 def report(error: KubeRayError) -> None:
     for line in error.faults if isinstance(error, SpecError) else [error]:
-        print(f"error: {line}", file=sys.stderr)
+        say(f"error: {line}")
 
 
 def warn(warnings: Iterable[Fault | str], source: str) -> None:
     for warning in dict.fromkeys(describe_fault(each, source) for each in warnings):
-        print(f"warning: {warning}", file=sys.stderr)
+        say(f"warning: {warning}")
 
 
 @contextmanager

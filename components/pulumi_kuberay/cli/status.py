@@ -8,6 +8,7 @@ from argparse import Namespace
 
 from ..sensitive import redact, redact_all
 from ..text import escaped
+from .messages import fitted
 
 _CLEAR_SCREEN = "\x1b[H\x1b[2J"
 _RED, _GREEN, _YELLOW, _PLAIN = (f"\x1b[{code}m" for code in (31, 32, 33, 0))
@@ -42,7 +43,7 @@ def show_status(args: Namespace) -> int:
 
 def _text(status: object) -> str:
     """A status quotes the kubelet, the operator and Ray, which may quote the user's values."""
-    return _coloured("\n".join(map(escaped, redact(str(status)).split("\n"))))
+    return _coloured(fitted("\n".join(map(escaped, redact(str(status)).split("\n"))), sys.stdout))
 
 
 def _coloured(text: str) -> str:

@@ -137,7 +137,7 @@ class Component(pulumi.ComponentResource):
         rendered, settings, program = resolved.rendered, await read_settings(self), self._program
         program.secrets.update(resolved.secrets.values(), sdk_compat.config_secrets())
         for warning in dict.fromkeys(map(str, rendered.warnings)):
-            pulumi.log.warn(program.spell(warning), self)
+            self._console.warn(warning)
         if settings.render_yaml_to_directory or not sdk_compat.has_engine():
             return await in_thread(flow.declare, self._KIND, rendered.cr, resolved.companions, self._children)
         sdk_compat.shorten_shutdown_errors()

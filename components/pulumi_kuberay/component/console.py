@@ -8,19 +8,23 @@ import time
 import traceback
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 import pulumi
 
 from ..faults import KubeRayError
+from ..kinds.workload.masking import Mask
 from ..plan import Plan, describe, markdown
-from ..sensitive import redact_all
+from ..sensitive import redact, redact_all
+from ..text import wrapped
 from ..update.request import Member, Program
 from . import sdk_compat
 
 PLAN_DIR_VARIABLE = "PULUMI_KUBERAY_PLAN_DIR"
 _ABOUT_THE_STASHES = (
-    "The Stash rows are steps, not Kubernetes objects: gate checks the update, and rollout waits for it."
+    "Stash rows are steps, not Kubernetes objects: gate checks the update, and rollout waits for it."
 )
+_PULUMIS_INDENT = 4
 _HINT_AFTER_SECONDS = 20
 _SECONDS_BETWEEN_LINES = 0.5
 
@@ -54,10 +58,10 @@ class PulumiConsole:
         _save_plan(plan, refusals, "".join(f".{part}" for part in parts))
 
     def info(self, message: str) -> None:
-        sdk_compat.log("INFO", self._program.spell(message), self.urn)
+        self._log("INFO", self._program.spell(message))
 
     def warn(self, message: str) -> None:
-        sdk_compat.log("WARNING", self._program.spell(message), self.urn)
+        self._log("WARNING", self._program.spell(message))
 
     def status(self, line: str) -> None:
         sdk_compat.log("INFO", line, self.urn, ephemeral=True)
@@ -73,11 +77,25 @@ class PulumiConsole:
         is_ours = isinstance(error, KubeRayError)
         message = self._program.spell(str(error)) if is_ours else "".join(traceback.format_exception(error))
         if is_ours and is_untouched:
-            message += "\nNothing was written." if "\n" in message else ". Nothing was written"
+            message += "\nNothing was written."
         with contextlib.suppress(KubeRayError):
-            sdk_compat.log("ERROR", message, self.urn)
+            self._log("ERROR", message)
             if is_refusal and self._plan:
                 self.save(self._plan, [str(error)])
+
+    def _log(self, severity: Literal["INFO", "WARNING", "ERROR"], message: str) -> None:
+        """Secrets are masked first, since a new line inside one would hide it from Pulumi's own filter."""
+        message = redact(Mask([*self._program.secrets, *sdk_compat.config_secrets()])(message))
+        label = "" if severity == "INFO" else f"{severity.lower()}: "  # Pulumi puts it before the message.
+        lines = wrapped(label + message, _terminal_columns() - _PULUMIS_INDENT)
+        sdk_compat.log(severity, lines[len(label) :].lstrip(), self.urn)
+
+
+def _terminal_columns() -> int:
+    """Those of the terminal that Pulumi runs in, or 0 in a pipeline. Our own output is a pipe to Pulumi."""
+    with contextlib.suppress(OSError), Path("/dev/tty").open("rb") as terminal:
+        return os.get_terminal_size(terminal.fileno()).columns
+    return 0
 
 
 class Progress:

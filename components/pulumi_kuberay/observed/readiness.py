@@ -11,6 +11,8 @@ CRASHES_FOR_A_LOOP = 3
 CANNOT_PULL = "cannot pull the image"
 UNSCHEDULABLE = "unschedulable"
 
+# What the scheduler appends to its reason, about the remedies that it has tried.
+_SCHEDULERS_ASIDES = re.compile(r" (?:no new claims to deallocate|preemption:)")
 # KubeRay's init container on a worker, which ends when the head answers.
 _WAITS_FOR_THE_HEAD = "wait-gcs-ready"
 
@@ -153,7 +155,7 @@ def _stage(pod: PodJson) -> NotReady:
     if gates := spec.get("schedulingGates"):
         return NotReady(f"held by the scheduling gate {', '.join(gate['name'] for gate in gates)}")
     if unscheduled := condition(status, "PodScheduled", "False"):
-        message = unscheduled.get("message", "").partition(" preemption:")[0]
+        message = _SCHEDULERS_ASIDES.split(unscheduled.get("message", ""))[0]
         return NotReady(f"{UNSCHEDULABLE}: {message}", lacks_room=True)
     if not spec.get("nodeName"):
         return NotReady("waiting for the scheduler")

@@ -88,7 +88,7 @@ def not_allowed(stopped: Iterable[str], policy: Policy) -> str | None:
     else:
         current, wider = (f"[{', '.join(names)}]" for names in (policy.allow, [*policy.allow, *groups]))
     return (
-        f"update.allow is {current}, which forbids stopping the running pods of {', '.join(groups)}. "
+        f"update.allow is {current}, which forbids stopping the running pods of {', '.join(groups)}.\n"
         f"To permit it, set update.allow: {wider}, or for one run {ALLOW_VARIABLE}={','.join(groups)}"
     )
 

@@ -158,7 +158,7 @@ def refusal(problems: list[Problem]) -> str:
     if any(problem.may_be_created for problem in problems):
         fix += "; if another resource of this program creates what is missing, put it in depends_on"
     lines = ["the update would stop running pods, and their successors may not start:", *map(str, problems)]
-    return "\n  ".join(lines) + f"\n{fix}. To go on regardless, set {PREFLIGHT_VARIABLE}=warn for one run"
+    return "\n  ".join(lines) + f"\n{fix}.\nTo go on regardless, set {PREFLIGHT_VARIABLE}=warn for one run"
 
 
 def warning(problem: Problem) -> str:

@@ -36,14 +36,14 @@ def _summary(plan: Plan) -> str:
     if plan.headline:
         return plan.headline
     verbs: Counter[str] = Counter()
-    chips: Counter[str] = Counter()
+    chips: Counter[tuple[str, str]] = Counter()
     for change in plan.changes:
         replaced, may = min(change.stops, change.starts), "" if change.certain else "may "
         verbs[f"{may}restart"] += replaced
         verbs[f"{may}stop"] += change.stops - replaced
         verbs["start"] += change.starts - replaced
         if change.running:
-            chips[f"{change.chip_name} chips" + ("" if change.certain else " at risk")] += change.chips
+            chips[f"{change.chip_name} chip", "" if change.certain else " at risk"] += change.chips
     order = ("restart", "may restart", "stop", "may stop", "start")
     parts = [(verbs[verb], verb) for verb in order if verbs[verb]]
     if not parts:
@@ -53,7 +53,9 @@ def _summary(plan: Plan) -> str:
         for place, (pods, verb) in enumerate(parts)
     ]
     clauses = [", ".join(phrases)]
-    if interrupted := ", ".join(f"{number} {kind}" for kind, number in chips.items() if number):
+    if interrupted := ", ".join(
+        count(number, chip) + risk for (chip, risk), number in chips.items() if number
+    ):
         clauses.append(interrupted + ("" if interrupted.endswith("at risk") else " interrupted"))
     if plan.jobs_at_risk:
         clauses.append(f"{'at least ' * plan.is_work_cut}{count(plan.jobs_at_risk, 'job')} at risk")

@@ -6,6 +6,7 @@ from ..observed.snapshot import Snapshot
 from ..plan import guard, kueue
 from ..plan.policy import Policy
 from ..spec import HEAD
+from ..text import count
 from .diagnosis import CHECK_THE_OPERATOR, obstacles
 from .revisions import FailedRevisions
 from .step import Brakes, Step
@@ -77,7 +78,7 @@ class ProgressDeadline:
             gone = (
                 f"{name}: {why}" for name, why in failed.items() if not any(why in line for line in found)
             )
-            return _listed("pods cannot become ready", [*gone, *found])
+            return _listed("pods cannot become ready", [*gone, *found], observed)
         self._busy_since = {group: self._busy_since.get(group, now) for group in step.waiting}
         for group, since in self._busy_since.items():
             self._progressed = now
@@ -91,7 +92,7 @@ class ProgressDeadline:
         headline = f"no progress for {self._policy.timeout_seconds} seconds (wait.timeout_seconds)"
         if self._silent_since is not None:
             headline = "the operator has not reacted, so no further pod was stopped"
-        return _listed(headline, list(obstacles(observed, step)))
+        return _listed(headline, list(obstacles(observed, step)), observed)
 
     def _note_progress(self, step: Step, now: float) -> None:
         """Progress is a new best, so that pods which come and go for ever are none."""
@@ -130,5 +131,8 @@ def _is_untouched(observed: Snapshot) -> bool:
     )
 
 
-def _listed(headline: str, lines: list[str]) -> str:
-    return "\n  ".join([f"{headline}:", *lines])
+def _listed(headline: str, lines: list[str], observed: Snapshot) -> str:
+    pods = [pod for pod in observed.own_pods if not pod.terminating]
+    ready = f"{sum(pod.ready for pod in pods)} of the cluster's {count(len(pods), 'pod')}"
+    outcome = f"Ready now: {ready}. Correct the cause or revert the edit, and run `pulumi up` again."
+    return "\n  ".join([f"{headline}:", *lines]) + f"\n{outcome}"

@@ -42,12 +42,12 @@ def check_not_held(seen: Observation, live: Object, own_urns: Collection[str]) -
         owner = Owner.of(live)
         take_over = _take_over(seen, owner.name if owner else stack_of(holder))
         steps = (
-            f"{give_an_alias(request.urn, holder)}. Or run {_let_go(holder)}, and {take_over}"
+            f"{give_an_alias(request.urn, holder)}\nOr run {_let_go(holder)}, and {take_over}"
             if is_component
             else f"Take it out of the program, run `pulumi state delete '{holder}'`, and {take_over}"
         )
         raise KubeRayError(
-            f"the {seen.name} already exists, and would be deleted along with {holder}. {steps}"
+            f"the {seen.name} already exists, and would be deleted along with {holder}.\n{steps}"
         )
 
 
@@ -59,7 +59,8 @@ def check_adoption(seen: Observation, api: Client, live: Object, records: Record
         raise KubeRayError(
             f"the {seen.name} is in this stack's state, "
             f"but {owner.urn} of {owner.name} has taken it over, and "
-            f"either would delete it. Remove it from one stack; for this one, run {_let_go(seen.request.urn)}"
+            "either would delete it.\nRemove it from one stack; for this one, "
+            f"run {_let_go(seen.request.urn)}"
         )
     if not (former or getattr(spec, "adopt", False)):
         unproved = seen.connection.why_unproved
@@ -125,7 +126,7 @@ def _check_other_stack(seen: Observation, live: Object, former: str | None) -> N
     holders = _holders_in(seen, stack, live) if stack and stack != stack_of(request.urn) else None
     if holders:
         raise KubeRayError(
-            f"the {seen.name} is still in the state of the stack {stack}, which would delete it. "
+            f"the {seen.name} is still in the state of the stack {stack}, which would delete it.\n"
             f"To move it here, first let go of it there: {_LET_GO}, or run {_let_go(holders[0])}"
         )
     if holders is None and not (former == owner.name if owner else former):
@@ -136,8 +137,8 @@ def _check_other_stack(seen: Observation, live: Object, former: str | None) -> N
         )
         command = _let_go(owner.urn) if owner else "`pulumi state delete` on its resource"
         raise KubeRayError(
-            f"the {seen.name} {whose}, and that stack may still delete it. First let go of it there: "
-            f"{_LET_GO}, or run {command}. "
+            f"the {seen.name} {whose}, and that stack may still delete it.\nFirst let go of it there: "
+            f"{_LET_GO}, or run {command}.\n"
             f"Then name the former owner here: adopt_from: {owner.name if owner else 'PROJECT/STACK'}"
         )
 
@@ -154,16 +155,16 @@ def has_another_object(seen: Observation, recorded: Object) -> str:
     """After a failure, Pulumi would keep the old one's delete pending where no later run can see it."""
     return (
         f"the {seen.name} exists, and this resource still has {namespaced_name(recorded)}, "
-        "which Pulumi would "
-        "delete as it takes the other over. To leave that one running, first deploy it once more with "
-        "retain_on_delete. To delete it, first deploy once without this resource"
+        "which Pulumi would delete as it takes the other over.\n"
+        "To leave that one running, first deploy it once more with retain_on_delete.\n"
+        "To delete it, first deploy once without this resource"
     )
 
 
 def give_an_alias(urn: str, former_urn: str) -> str:
     return (
-        "If you renamed or moved that resource or its stack, give the new one an alias: "
-        f'aliases=["{former_urn}"]. '
+        "If you renamed or moved that resource or its stack, give the new one an alias:\n"
+        f'  aliases=["{former_urn}"]\n'
         f"If an update has recorded the new one already, first run {_let_go(urn)}"
     )
 

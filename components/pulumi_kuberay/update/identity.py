@@ -221,7 +221,7 @@ def _renamed_without_alias(seen: Observation, api: Client, records: Records) -> 
         if _is_named_after_a_former_stack(other) and not joins_in_time(seen, other.urn):
             raise KubeRayError(
                 f"{other.urn} is named after its stack, which was renamed, so Pulumi would delete its "
-                f"{request.kind.name} and make {namespaced_name(seen.declared)} anew. {advice}"
+                f"{request.kind.name} and make {namespaced_name(seen.declared)} anew.\n{advice}"
             )
         before = LastApplied.decode(other.gate) if other.started and request.spec.name is None else None
         if (
@@ -232,7 +232,7 @@ def _renamed_without_alias(seen: Observation, api: Client, records: Records) -> 
         ):
             raise KubeRayError(
                 f"{other.urn} leaves the program as this resource joins it, and the same job would run again "
-                f"for its new name. If that is meant, write a name or a new rerun_token. {advice}"
+                f"for its new name. If that is meant, write a name or a new rerun_token.\n{advice}"
             )
         if other.object and other.uid != records.uid and not other.is_retained:
             name, found = namespaced_name(other.object), _find(api, request.kind.plural, other.object)

@@ -40,7 +40,8 @@ def require_images(
             skipped.append(f"The image {pull.image} was not pulled beforehand, because {error}.")
             continue
         if why and not (pull.has_moved and is_for_another_platform(why)):
-            raise KubeRayError(refusal([Problem(pull.group.name, why, may_be_created=False)]))
+            refused = refusal([Problem(pull.group.name, why, may_be_created=False)])
+            raise KubeRayError(f"{refused}\nNo pod has stopped.")
     return skipped
 
 

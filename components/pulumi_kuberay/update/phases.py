@@ -1,5 +1,6 @@
 """The phases after `observe`. Each takes the result of the one before, and raises to refuse the update."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -138,8 +139,9 @@ def _naming_the_misses(misses: Mapping[str, str]) -> Iterator[None]:
     except KubeRayError as error:
         if not misses or UNSCHEDULABLE not in str(error):
             raise
-        lines = (f"{group}, before the update: {why}" for group, why in misses.items())
-        raise KubeRayError("\n  ".join([str(error), *lines])) from error
+        reasons, *advice = re.split(r"\n(?! )", str(error))
+        lines = (f"  {group}, before the update: {why}" for group, why in misses.items())
+        raise KubeRayError("\n".join([reasons, *lines, *advice])) from error
 
 
 def _plan_of(approval: Approval) -> Plan:
