@@ -6,6 +6,7 @@ import pytest
 
 from pulumi_kuberay.faults import KubeRayError
 from pulumi_kuberay.files import read_stack
+from pulumi_kuberay.kinds.service.decide import ACTIVE
 from pulumi_kuberay.manifest import render
 from pulumi_kuberay.manifest.kueue import DECLARED
 from pulumi_kuberay.manifest.raycluster import group_specs_of
@@ -121,4 +122,4 @@ def test_the_optional_parts_of_format_1_and_the_later_annotations():
     )
     assert LastApplied.decode(stored).encode() == stored
     assert surge_of({"metadata": {"annotations": {"pulumi-kuberay/surge": '{"g": 2}'}}}) == {"g": 2}
-    assert ADMITTED == "pulumi-kuberay/admitted"
+    assert (ADMITTED, ACTIVE) == ("pulumi-kuberay/admitted", "pulumi-kuberay/active")

@@ -32,8 +32,8 @@ def show_logs(args: Namespace) -> int:
     while True:
         status = job_wait_status(job)
         is_last = not args.follow or status.done or status.failed
-        job_id = job.status.get("jobId") if job.is_running or job.has_ended else None
-        if job_id and (log is None or log.job_id != job_id):  # A retry has another id.
+        has_log = job.is_running or job.has_ended or (job.is_about_to_run and not is_last)
+        if has_log and job.status.get("jobId") and not (log and log.is_of(job.cr)):
             if log:
                 log.stop()
             log = JobLog(api, job.cr, mask, tail=None, may_send_token=True)

@@ -73,7 +73,7 @@ def differences(before: Json, after: Json) -> Iterator[str]:
 
 def _flatten(value: object, path: str) -> Iterator[tuple[str, object]]:
     field = path.rpartition(".")[2]
-    if isinstance(value, dict) and value and field not in _WHOLE:
+    if isinstance(value, dict) and (value or not path) and field not in _WHOLE:
         for key, inner in value.items():
             yield from _flatten(inner, f"{path}.{key}" if path else key)
     elif isinstance(value, list) and field in ("containers", "initContainers"):

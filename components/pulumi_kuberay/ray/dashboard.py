@@ -32,6 +32,10 @@ class NoRouteError(RayError):
     """This version of Ray does not have the route."""
 
 
+class NotStartedError(RayError):
+    """The job has not been submitted yet, or its runtime env is still being set up."""
+
+
 @dataclass(frozen=True)
 class Dashboard:
     dial: Callable[[], socket.socket]
@@ -48,8 +52,11 @@ class Dashboard:
     def job_log(self, job_id: str, tail: int | None, until: threading.Event | None = None) -> Iterator[str]:
         """The lines of a job's log, or its last ones. With `until`, also those written before that is set."""
         # Ray refuses a request that names no node, although it looks the driver's up itself.
-        if not (node := self._get(f"/api/jobs/{quote(job_id, safe='')}").get("driver_node_id")):
-            raise RayError("its entrypoint has not started")
+        node = None
+        with contextlib.suppress(NoRouteError):
+            node = self._get(f"/api/jobs/{quote(job_id, safe='')}").get("driver_node_id")
+        if not node:
+            raise NotStartedError("Ray has not started its entrypoint")
         wanted = {"submission_id": job_id, "node_id": node, "lines": tail or -1}
         query = urlencode(wanted | ({"interval": 0.2} if until else {}))
         unended = b""

@@ -8,13 +8,14 @@ from dataclasses import replace
 from ...faults import KubeRayError
 from ...k8s.client import Client
 from ...objects import Json, dig, uid_of
+from ...observed.pods import read_pod
 from ...update.kind import Report
 from ...update.snapshots import read_custom
 from ..workload.masking import Mask
 from ..workload.progress import WaitStatus, quoted
 from ..workload.reading import read_snapshot
 from ..workload.snapshot import WorkloadSnapshot
-from .log import JobLog
+from .log import JobLog, submitter_pod
 from .progress import Until, job_wait_status
 from .render import selected_cluster
 
@@ -32,7 +33,10 @@ def look_at_job(api: Client, cr: Json) -> WorkloadSnapshot:
     observed = WorkloadSnapshot(cr)
     if observed.has_ended or observed.status.get("jobStatus") == "RUNNING":
         return _with_selected_cluster(api, observed)
-    return read_job(api, cr, events=True)
+    observed = read_job(api, cr, events=True)
+    if observed.is_running and (pod := submitter_pod(api, cr)) and dig(pod, "status", "phase") == "Pending":
+        return replace(observed, submitter=read_pod(pod).not_ready)
+    return observed
 
 
 def _with_selected_cluster(api: Client, observed: WorkloadSnapshot) -> WorkloadSnapshot:
@@ -66,6 +70,7 @@ class JobWatch:
     def look(self, cr: Json) -> tuple[WorkloadSnapshot, WaitStatus]:
         observed = look_at_job(self._api, cr)
         status = job_wait_status(observed, self._until)
+        may_write = observed.is_running or observed.is_about_to_run
         if observed.has_succeeded and self._show and self._until != "created":
             if lines := quoted(self._mask(self._ending(observed)))[-_LINES_OF_A_SUCCESS:]:
                 self._show("\n  ".join(["The end of the job's log:", *lines]))
@@ -75,7 +80,7 @@ class JobWatch:
             status = job_wait_status(
                 replace(observed, cr=cr | {"status": masked}), self._until, self._mask(log)
             )
-        elif observed.is_running and not status.done and (log_so_far := self._log_of(observed, follow=True)):
+        elif may_write and not status.done and (log_so_far := self._log_of(observed, follow=True)):
             status = replace(status, details=[*self._recent_line(log_so_far), *status.details])
         return observed, status
 
@@ -84,9 +89,7 @@ class JobWatch:
             self._log.stop()
 
     def _log_of(self, observed: WorkloadSnapshot, *, follow: bool) -> JobLog | None:
-        """A retry has another id."""
-        job_id = observed.status.get("jobId")
-        if job_id and (self._log is None or self._log.job_id != job_id):
+        if observed.status.get("jobId") and not (self._log and self._log.is_of(observed.cr)):
             self.close()
             self._log = JobLog(
                 self._api, observed.cr, self._mask, tail=_LINES_KEPT, may_send_token=self._may_send_token

@@ -4,8 +4,10 @@ KubeRay runs a RayJob once, whatever is edited later. So a job runs again only a
 on the live one says what has run. Where the object has gone, the stack's state says it.
 """
 
+import math
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 
 from ...manifest import kueue
 from ...manifest.revision import PREFIX, REVISION
@@ -26,16 +28,20 @@ from ..workload.decide import (
 )
 from ..workload.render import cluster_of, from_text
 from ..workload.snapshot import WorkloadSnapshot
+from . import deletion
 from .entrypoint import as_written
-from .render import DEFAULT_MODE, KEYS, RERUN_TOKEN, RUN, RUN_AS_QUEUED, selected_cluster
+from .importer import job_keys
+from .render import RERUN_TOKEN, RUN, RUN_AS_QUEUED, selected_cluster
 
 # The operator reads these while the job runs and after it. The others it reads as the job starts.
 _READ_LIVE = (
-    *("activeDeadlineSeconds", "preRunningDeadlineSeconds", "backoffLimit", "suspend"),
-    *("shutdownAfterJobFinishes", "ttlSecondsAfterFinished", "deletionStrategy"),
+    "activeDeadlineSeconds",
+    "preRunningDeadlineSeconds",
+    "backoffLimit",
+    "suspend",
+    *deletion.FIELDS,
 )
 _WHAT_RUNS = ("entrypoint", "runtimeEnvYAML", "rayClusterSpec", "clusterSelector")
-_DEFAULTS = {"submissionMode": DEFAULT_MODE}
 _REPLACES = f"{PREFIX}replaces"
 _QUEUE_LABELS = (kueue.QUEUE_NAME, kueue.PRIORITY_CLASS)
 
@@ -94,7 +100,7 @@ def _without_object(declared: Json, history: History) -> WorkloadDecision:
 
 
 def _never_got_its_turn(declared: Json, observed: WorkloadSnapshot) -> bool:
-    """KubeRay never looks at a rejected job again, and Kueue knows a waiting one by its queue."""
+    """KubeRay never looks at a rejected job again. One that waits has yet to run, and so runs as declared."""
     live = observed.cr
     if annotations_of(live).get(REVISION) == annotations_of(declared)[REVISION]:
         return False
@@ -107,7 +113,7 @@ def _never_got_its_turn(declared: Json, observed: WorkloadSnapshot) -> bool:
     was, now = (
         (_queue_labels(job), annotations_of(job).get(RUN_AS_QUEUED, run_of(job))) for job in (live, declared)
     )
-    return is_waiting and was != now
+    return is_waiting and (was != now or bool(_held_back(declared, observed)))
 
 
 def _run_again(
@@ -125,7 +131,7 @@ def _run_again(
         starts, stops = ([replace(change, certain=False) for change in rows] for rows in (starts, stops))
     notes = [*filter(None, [replaced]), *differences(what_runs(live), what_runs(declared))]
     if not notes and not (old and new and any(cluster_differences(old, new).values())):
-        notes.append("It has not started as it was declared before.")
+        notes += [*_held_back(declared, observed), "It has not started as it was declared before."]
     if observed.is_running:
         notes.append("The running job is stopped first" + (f", with its {extent(stops)}." if stops else "."))
     elif stops:
@@ -148,41 +154,76 @@ def _in_place(
     declared: Json, observed: WorkloadSnapshot, policy: Policy, previous: Json | None, now: datetime | None
 ) -> WorkloadDecision:
     live, name = observed.cr, namespaced_name(declared)
-    write, revision = _as_it_started(declared, live), annotations_of(declared)[REVISION]
+    write, revision = _as_it_started(declared, observed), annotations_of(declared)[REVISION]
     if annotations_of(live).get(REVISION) == revision:
         plan = Plan(name, "same", [], headline=f"no change; {_state(observed)}")
         return WorkloadDecision(plan, write, is_written=True)
-    skipped = (*_WHAT_RUNS, *(("suspend", "submitterPodTemplate") if kueue.queue_of(live) else ()))
-    notes = list(own_differences(live, write, previous, KEYS, skipped, _DEFAULTS))
-    notes += (
-        f"{each} (from the next run)"
-        for each in own_differences(write, declared, write, KEYS, skipped, _DEFAULTS)
-    )
+    notes = _edits(live, write, previous)
+    notes += (f"{each} (from the next run)" for each in _held_back(declared, observed))
 
     if _is_held(live) and not (_is_held(write) or observed.has_ended):
         starts = _starts(write)
         headline = f"the job is resumed, and {_runs(write, starts, 'runs from its start')}"
         return WorkloadDecision(Plan(name, "update", starts, notes, headline=headline), write)
 
-    is_cut_short = _is_held(write) or _is_overdue(write, observed, now)
-    ends_job = observed.is_running and is_cut_short
-    goes = write["spec"].get("shutdownAfterJobFinishes") and (is_cut_short or observed.has_ended)
-    stops = (
-        [change for cluster in observed.clusters.values() for change in old_cluster(cluster)] if goes else []
-    )
-    headline = "the running job is stopped" if ends_job else f"nothing runs again; {_state(observed)}"
+    is_overdue = _is_overdue(write, observed, now) and not observed.has_ended
+    ends_job = observed.is_running and (_is_held(write) or is_overdue)
+    stops = [change for cluster in observed.clusters.values() for change in old_cluster(cluster)]
+    if not _is_held(write) or observed.has_ended:
+        stops = _deleted_sooner(stops, write, observed, is_overdue=is_overdue)
+    loses_head = any(change.group == HEAD for change in stops)
+    headline = f"nothing runs again; {_state(observed)}"
+    if ends_job:
+        headline = "the running job is stopped" if loses_head else "the job is marked as failed, and runs on"
     if stops:
-        notes.append(f"The job's cluster goes, with its {extent(stops)}.")
+        notes.append(
+            f"The job's {'cluster goes, with its' if loses_head else 'cluster loses'} {extent(stops)}."
+        )
     refusal = stop_refusal(observed, stops, policy) if ends_job or stops else None
     return WorkloadDecision(Plan(name, "update", stops, notes, headline=headline), write, refusal)
 
 
-def _as_it_started(declared: Json, live: Json) -> Json:
+def _deleted_sooner(
+    rows: list[Change], write: Json, observed: WorkloadSnapshot, *, is_overdue: bool
+) -> list[Change]:
+    """The groups that this write has the operator delete, of a job that ends with it or has ended."""
+
+    def goes(group: str) -> bool:
+        policy = "DeleteCluster" if group == HEAD else "DeleteWorkers"
+        if is_overdue:
+            return math.isfinite(deletion.seconds_until(policy, write["spec"], deletion.PAST_ITS_DEADLINE))
+        return _is_sooner(policy, write, observed)
+
+    return [change for change in rows if goes(change.group)]
+
+
+def _is_sooner(policy: str, job: Json, observed: WorkloadSnapshot) -> bool:
+    new, old = (deletion.seconds_until(policy, each["spec"], observed.status) for each in (job, observed.cr))
+    return observed.has_ended and new < old
+
+
+def _held_back(declared: Json, observed: WorkloadSnapshot) -> list[str]:
+    """The edits that this run no longer reads."""
+    write = _as_it_started(declared, observed)
+    return _edits(write, declared, write)
+
+
+def _edits(old: Json, new: Json, previous: Json | None) -> list[str]:
+    """In the config's keys, but for what runs, and for what Kueue writes."""
+    skipped = (*_WHAT_RUNS, *(("suspend", "submitterPodTemplate") if kueue.queue_of(old) else ()))
+    take_keys = partial(job_keys, new, notes=[], has_cluster=bool(cluster_of(new)))
+    return list(own_differences(old, new, previous, take_keys, skipped))
+
+
+def _as_it_started(declared: Json, observed: WorkloadSnapshot) -> Json:
     """The declared RayJob, but for what this run has read already, and what Kueue has added to that."""
     cr: Json = copied(declared)
+    live = observed.cr
     # Under InteractiveMode the operator waits for the id of a job that someone else has submitted.
     awaits_id = live["spec"].get("submissionMode") == "InteractiveMode" and not live["spec"].get("jobId")
-    read_live = (*_READ_LIVE, *(["jobId"] if awaits_id else []))
+    read_live = {*_READ_LIVE, *(["jobId"] if awaits_id else [])}
+    if _is_sooner("DeleteSelf", declared, observed):  # The RayJob would vanish before the update has ended.
+        read_live -= {*deletion.FIELDS}
     started = {key: copied(value) for key, value in live["spec"].items() if key not in read_live}
     cr["spec"] = started | {key: value for key, value in cr["spec"].items() if key in read_live}
     labels = {

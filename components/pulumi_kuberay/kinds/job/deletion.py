@@ -1,8 +1,9 @@
-"""What the operator demands of the fields that say what goes when a job ends.
+"""What goes when a job ends, and what the operator demands of the fields that say so.
 
 It never looks at a rejected RayJob again, even one that was running. So each of these has to be refused here.
 """
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 
@@ -10,6 +11,7 @@ from ...faults import NO_VALUE, Fault
 from ...manifest.raycluster import is_autoscaled
 from ...objects import Json, dig, present
 from ...versions import Version
+from ..workload.document import is_number
 from .spec import DeletionRule
 
 CONDITION = {
@@ -17,6 +19,9 @@ CONDITION = {
     "job_deployment_status": "jobDeploymentStatus",
     "ttl_seconds": "ttlSeconds",
 }
+FIELDS = ("shutdownAfterJobFinishes", "ttlSecondsAfterFinished", "deletionStrategy")
+PAST_ITS_DEADLINE = {"jobDeploymentStatus": "Failed", "jobStatus": "RUNNING"}
+"""The status of a job that ran too long. KubeRay does not stop it, so it ends only with its cluster."""
 _IN_ORDER = ("DeleteWorkers", "DeleteCluster", "DeleteSelf")
 
 
@@ -32,6 +37,27 @@ def deletion_strategy(rules: Iterable[DeletionRule]) -> Json:
     )
 
 
+def seconds_until(policy: str, spec: Json, status: Json) -> float:
+    """How long after a job has ended with `status` the operator deletes what a policy deletes."""
+    strategy, ttl = spec.get("deletionStrategy") or {}, spec.get("ttlSecondsAfterFinished", 0)
+    if "deletionRules" in strategy:
+        conditions = ((rule.get("policy"), rule.get("condition") or {}) for rule in strategy["deletionRules"])
+        due = [
+            (action, condition.get("ttlSeconds", 0))
+            for action, condition in conditions
+            if all(status.get(field) == value for field, value in condition.items() if field != "ttlSeconds")
+        ]
+    elif strategy:
+        outcome = {"SUCCEEDED": "onSuccess", "FAILED": "onFailure"}.get(status.get("jobStatus", ""), "")
+        due = [(dig(strategy, outcome, "policy"), ttl)]
+    else:
+        due = [("DeleteCluster", ttl)] if spec.get("shutdownAfterJobFinishes") else []
+    enough = _IN_ORDER[_IN_ORDER.index(policy) :]
+    return min(
+        (seconds for action, seconds in due if action in enough and is_number(seconds)), default=math.inf
+    )
+
+
 def deletion_faults(spec: Json, release: Version, path_of: Callable[[str], str]) -> Iterator[Fault]:
     """`path_of` says where the user wrote a field of the spec."""
     shuts_down, strategy = spec.get("shutdownAfterJobFinishes"), spec.get("deletionStrategy")
@@ -44,6 +70,13 @@ def deletion_faults(spec: Json, release: Version, path_of: Callable[[str], str])
     for field, least in (("ttlSecondsAfterFinished", 0), ("preRunningDeadlineSeconds", 1)):
         if isinstance(spec.get(field), int) and spec[field] < least:
             yield Fault(path_of(field), spec[field], "is too small", f"use {least} or more")
+    deadline = spec.get("activeDeadlineSeconds")
+    if deadline and math.isinf(seconds_until("DeleteCluster", spec, PAST_ITS_DEADLINE)):
+        problem = "marks the job as failed, and leaves it running on a cluster that stays"
+        fix = (
+            "put `timeout` before the entrypoint, or have the cluster deleted on job_deployment_status Failed"
+        )
+        yield Fault(path_of("activeDeadlineSeconds"), deadline, problem, fix, warning=True)
     if strategy is None:
         return
     path = path_of("deletionStrategy")

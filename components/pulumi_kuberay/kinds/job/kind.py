@@ -21,17 +21,26 @@ from ..workload.snapshot import WorkloadSnapshot
 from .converge import JobWatch, delete_job, read_job
 from .decide import History, decide_job, run_of, what_runs
 from .progress import Until, job_wait_status
-from .render import render_job, selected_cluster
+from .render import DEFAULT_MODE, render_job, selected_cluster
 from .spec import JobSpec, JobWait
+from .submitter import not_inherited
 
 
 def _check_selected_cluster(trial: Trial, findings: Findings) -> None:
-    """At preview, the same update may be about to make it."""
-    name = selected_cluster(trial.declared)
-    if name and trial.write and not trial.is_preview and not trial.api.exists("rayclusters", name):
+    name, is_new = selected_cluster(trial.declared), trial.live is None
+    if not (name and trial.write) or name == UNKNOWN:
+        return
+    cluster = trial.api.get("rayclusters", name)
+    if cluster is None and not trial.is_preview:  # At preview, the same update may be about to make it.
         findings.denial = (
             f"on_cluster: there is no RayCluster {trial.api.namespace}/{name}. Correct the name, "
             "or pass the component that makes it"
+        )
+    has_submitter = trial.declared["spec"].get("submissionMode", DEFAULT_MODE) == DEFAULT_MODE
+    if cluster and is_new and has_submitter and (lacking := not_inherited(cluster, trial.declared)):
+        findings.warnings.append(
+            f"The head of {name} has {', '.join(lacking)}, which the submitter's pod does not inherit with "
+            "on_cluster, so that pod may never start. Write them under submitter, or use HTTPMode."
         )
 
 

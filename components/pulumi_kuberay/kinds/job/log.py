@@ -1,7 +1,6 @@
 """Reads a job's log: from Ray while its cluster runs, and from the submitter's pod where there is one."""
 
 import contextlib
-import itertools
 import threading
 from collections import deque
 from collections.abc import Iterable
@@ -10,8 +9,8 @@ from functools import partial
 from ...faults import KubeRayError
 from ...k8s.client import Client
 from ...k8s.informer import Source
-from ...objects import Object
-from ...ray.dashboard import Dashboard
+from ...objects import Json, Object
+from ...ray.dashboard import Dashboard, NotStartedError
 from ...ray.head import Head, RayError
 from ...update.snapshots import observe
 from ..workload.masking import Mask
@@ -36,12 +35,18 @@ class JobLog:
         """`tail` keeps only so many lines. `may_send_token` is about the kubeconfig's own token."""
         self._api, self._job, self._mask = api, job, mask
         self._tail, self._may_send_token = tail, may_send_token
-        self.job_id: str = job["status"]["jobId"]
+        self._job_id: str = job["status"]["jobId"]
         self.lines: deque[str] = deque(maxlen=tail)
         self._count = 0
         self._dashboard: Dashboard | None = None
         self._follower: threading.Thread | None = None
         self._has_ended = threading.Event()
+
+    def is_of(self, job: Object) -> bool:
+        """A retry has another cluster, and another id unless the user gave it one."""
+        return all(
+            job["status"].get(key) == self._job["status"].get(key) for key in ("jobId", "rayClusterName")
+        )
 
     def follow(self) -> None:
         """Read in the background, until `finish` or `stop`."""
@@ -57,7 +62,7 @@ class JobLog:
         if self._follower:
             self._follower.join(_SECONDS_FOR_RAY)
         try:
-            self._take(list(self._connect().job_log(self.job_id, self._tail)))
+            self._take(list(self._connect().job_log(self._job_id, self._tail)))
         except (KubeRayError, OSError) as error:
             # The submitter's log and the RayJob's own quote of a failure outlast the cluster.
             self._mask.add(secrets_in_env(self._api, {"spec": self._job["spec"].get("rayClusterSpec")}))
@@ -67,12 +72,15 @@ class JobLog:
                 raise KubeRayError(f"the log of the job cannot be read: {error}") from None
 
     def _follow(self) -> None:
-        pause = _SECONDS_BETWEEN_TRIES
-        for tries in itertools.count():
+        pause, failures = _SECONDS_BETWEEN_TRIES, 0
+        while True:
             with contextlib.suppress(KubeRayError, OSError):
-                self._take(self._connect().job_log(self.job_id, self._tail, until=self._has_ended))
-            # At first the log does not exist yet, and a short job may be over at any moment.
-            if self._dashboard is None or tries >= _QUICK_TRIES:
+                try:
+                    failures += 1
+                    self._take(self._connect().job_log(self._job_id, self._tail, until=self._has_ended))
+                except NotStartedError:  # However long the wait, the job may then be over in a second.
+                    pause, failures = _SECONDS_BETWEEN_TRIES, 0
+            if self._dashboard is None or failures >= _QUICK_TRIES:
                 self._dashboard, pause = None, min(pause * 2, _MOST_SECONDS_BETWEEN_TRIES)
             if self._has_ended.wait(pause):
                 return
@@ -103,13 +111,16 @@ class JobLog:
         return self._dashboard
 
     def _submitters_log(self) -> list[str]:
-        job = self._job
-        if job["spec"].get("submissionMode", DEFAULT_MODE) == DEFAULT_MODE:
-            with contextlib.suppress(KubeRayError):
-                pods = Source("pods", {"labelSelector": f"job-name={job['metadata']['name']}"}).items(
-                    self._api
-                )
-                if last := max(pods, key=lambda pod: pod["metadata"]["creationTimestamp"], default=None):
-                    container = last["spec"]["containers"][0]["name"]
-                    return self._api.log(last["metadata"]["name"], container, self._tail).splitlines()
+        with contextlib.suppress(KubeRayError):
+            if pod := submitter_pod(self._api, self._job):
+                container = pod["spec"]["containers"][0]["name"]
+                return self._api.log(pod["metadata"]["name"], container, self._tail).splitlines()
         return []
+
+
+def submitter_pod(api: Client, job: Object) -> Json | None:
+    """The newest, under `K8sJobMode`."""
+    if job["spec"].get("submissionMode", DEFAULT_MODE) != DEFAULT_MODE:
+        return None
+    pods = Source("pods", {"labelSelector": f"job-name={job['metadata']['name']}"}).items(api)
+    return max(pods, key=lambda pod: pod["metadata"]["creationTimestamp"], default=None)

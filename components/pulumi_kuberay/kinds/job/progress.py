@@ -15,6 +15,7 @@ _RESUME = (
     "To resume it, remove suspend, or clear the RayJob's spec.suspend if that was set by hand. "
     "To leave it so, write wait: false"
 )
+_MEND_THE_SUBMITTER = "To change that pod, edit submitter, and set a new rerun_token"
 _REJECTIONS = ("InvalidRayJobSpec", "InvalidRayJobMetadata")
 _REASONS = {
     "AppFailed": "failed",
@@ -59,6 +60,11 @@ def job_wait_status(observed: WorkloadSnapshot, until: Until = "succeeded", log:
     milestones = pods.milestones | {f"{attempt}/{stage}/{status.get('jobStatus')}"}
     if pods.is_hopeless:
         return WaitStatus(f"the cluster of {name} cannot start", pods.missing, failed=True)
+    if trouble := observed.submitter:
+        stuck = [trouble.why, _MEND_THE_SUBMITTER]
+        return WaitStatus(
+            "the submitter has not started", stuck, failed=trouble.terminal, milestones=milestones
+        )
     waits_for = {
         "Initializing": f"waiting for the cluster {selected_cluster(observed.cr) or 'to start'}",
         "Waiting": "waiting for someone to submit the job, and to set its job_id",

@@ -11,7 +11,7 @@ from ...manifest.merge import merge
 from ...manifest.pod_values import TEMPLATE, combine, read_values
 from ...manifest.pods import resources
 from ...manifest.raycluster import head_of
-from ...objects import UNKNOWN, Json, dig, present
+from ...objects import UNKNOWN, Json, Object, dig, present
 from ...spec import ClusterSpec, Size
 from .spec import Submitter
 
@@ -20,6 +20,7 @@ _FROM_THE_HEAD = (
     *("image_pull_policy", "image_pull_secrets", "service_account"),
     *("pod_security_context", "priority_class", "tolerations"),
 )
+_NEEDED_TO_START = ("image_pull_secrets", "pod_security_context", "tolerations")
 # KubeRay's own, which it gives only to a pod without a template.
 _CPU, _MEMORY = {"request": "500m", "limit": "1"}, {"request": "200Mi", "limit": "1Gi"}
 
@@ -63,6 +64,13 @@ def submitter_template(
     patch = check.read(own.pod_template, type_at(*TEMPLATE), "submitter.pod_template", patch=True)
     patched: Json = merge(template, patch)
     return patched
+
+
+def not_inherited(selected: Object, job: Object) -> list[str]:
+    """The keys that let the head of an `on_cluster` start, and that the job's submitter lacks."""
+    template = dig(job, "spec", "submitterPodTemplate", "spec") or {}
+    heads, own = (keys.to_keys(keys.POD, pod) for pod in (head_of(selected).pod, template))
+    return [key for key in _NEEDED_TO_START if heads.get(key) and not own.get(key)]
 
 
 def pod_faults(pod: Json | None, *, is_typed: bool) -> Iterator[Fault]:

@@ -1,11 +1,13 @@
 """Decides how an edit reaches a RayService: in place, through a second cluster, or through an outage."""
 
+import json
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from ...manifest.additions import without_additions
 from ...manifest.normalise import normalise
 from ...manifest.raycluster import head_of, is_autoscaled, worker_specs_of
-from ...manifest.revision import REVISION
+from ...manifest.revision import PREFIX, REVISION, digest
 from ...objects import UNKNOWN, Json, Object, annotations_of, copied, dig, namespaced_name
 from ...observed.snapshot import Snapshot
 from ...plan.changes import Change, Plan
@@ -24,13 +26,14 @@ from ..workload.decide import (
     stopping,
     with_whole_lists,
 )
-from ..workload.render import cluster_of
+from ..workload.render import as_text, cluster_of
 from ..workload.snapshot import WorkloadSnapshot
+from .importer import service_keys
 from .in_place import resized, service_patch
-from .matching import COUNTS, REPLACES, can_become, contains, predecessor
+from .matching import COUNTS, REPLACES, can_become, contains, is_made_from, predecessor
+from .progress import final_timeout
 from .render import (
     INCREMENTAL,
-    KEYS,
     SECOND_CLUSTER,
     SERVE_CONTROLLER,
     SERVE_OPTIONS,
@@ -42,6 +45,9 @@ from .render import (
     strategy_of,
 )
 from .serve_edits import ServeEdit, by_name, serve_edits, summary
+
+ACTIVE = f"{PREFIX}active"
+"""On a RayService in an upgrade, what its active cluster keeps: a hash of the Serve config, and the ports."""
 
 _MOST_NOTES = 8
 _OPERATOR_VERSION = "ray.io/kuberay-version"
@@ -67,8 +73,8 @@ def decide_service(
     keeps = active is not None and _keeps_cluster(declared, live, active)
     write = _to_write(declared, observed, keeps=keeps)
     is_written = _is_written(write, live)
-    edits = _serve_edits(live, declared, keeps=keeps) if active else []
-    notes = [*_first_few(list(map(str, edits))), *_notes(declared, observed, previous)]
+    edits = _serve_edits(observed, declared, keeps=keeps) if active else []
+    notes = [*_first_few(list(map(str, edits or ()))), *_notes(declared, observed, previous)]
     is_outage, is_certain = False, UNKNOWN not in str(declared["spec"]["rayClusterConfig"])
     if declared["spec"].get("suspend"):
         changes = [change for cluster in observed.clusters.values() for change in old_cluster(cluster)]
@@ -80,7 +86,7 @@ def decide_service(
     elif keeps:
         changes = list(_resizing(active, _cluster(write)))
         untouched = "" if observed.pending_name or any(c.pods for c in changes) else "no pod is touched"
-        serve = "Serve may restart any replica" if _is_unknown(declared) else summary(edits)
+        serve = "Serve may restart any replica" if edits is None else summary(edits)
         headline = "; ".join(filter(None, ["in place", serve, untouched]))
         if observed.pending_name:
             notes.append(_revert_note(observed, active))
@@ -174,6 +180,8 @@ def _to_write(declared: Json, observed: WorkloadSnapshot, *, keeps: bool) -> Jso
         head_of(wanted).annotations[REPLACES] = f"{name}/{live['metadata'].get('generation', 1)}"
     if not keeps:
         cr["spec"]["upgradeStrategy"] = SECOND_CLUSTER | cr["spec"].get("upgradeStrategy", {})
+        if given := _given_to_active(observed):
+            cr["metadata"]["annotations"][ACTIVE] = json.dumps(given, sort_keys=True)
     if active and is_autoscaled(wanted):
         # A second cluster has to bear the same load, and an appended group resets the first one's counts.
         counts = {group.name: group.replicas for group in worker_specs_of(active.cr)}
@@ -249,10 +257,13 @@ def _is_unknown(service: Object) -> bool:
     return UNKNOWN in service["spec"].get("serveConfigV2", "")
 
 
-def _serve_edits(live: Json, declared: Json, *, keeps: bool) -> list[ServeEdit]:
-    """On a new cluster every replica starts anew, so only what comes and goes is news."""
+def _serve_edits(observed: WorkloadSnapshot, declared: Json, *, keeps: bool) -> list[ServeEdit] | None:
+    """None if they cannot be told. On a new cluster, only what comes and goes is news."""
+    live, running = observed.cr, _given_to_active(observed).get("serve_config")
     if _is_unknown(declared):
-        return []
+        return None
+    if keeps and running != _serve_digest(live):
+        return [] if running == _serve_digest(declared) else None
     ray = parse_version(_cluster(declared)["spec"].get("rayVersion"))
     edits = serve_edits(serve_config_of(live), serve_config_of(declared), ray)
     return [edit for edit in edits if keeps or edit.effect in ("added", "removed")]
@@ -266,10 +277,9 @@ def _first_few(notes: list[str]) -> list[str]:
 def _notes(declared: Json, observed: WorkloadSnapshot, previous: Json | None) -> list[str]:
     live = observed.cr
     notes = _first_few(list(differences(_serve_view(live), _serve_view(declared))))
-    was = live | {"spec": normalise(live["spec"])}
     is_default = strategy_of(live) == strategy_of(declared) == SECOND_CLUSTER["type"]
     skipped = ("serveConfigV2", "rayClusterConfig", *(["upgradeStrategy"] if is_default else []))
-    notes += own_differences(was, declared, previous, KEYS | {"serveService": "service"}, skipped)
+    notes += own_differences(live, declared, previous, partial(service_keys, notes=[]), skipped)
     if service_patch(observed.serve_service, declared, live):
         notes.append(f"The Service {serve_service_name(declared)} is updated in place.")
     return notes
@@ -288,13 +298,32 @@ def _serve_view(service: Object) -> Json:
 
 def _impossible(declared: Json, observed: WorkloadSnapshot, *, keeps: bool) -> Iterator[str]:
     live = observed.cr
+    if timeout := final_timeout(live):
+        yield f"the service {namespaced_name(live)} has timed out, which is final: {timeout}"
     if observed.active is None:
         return
     if serve_service_name(live) != serve_service_name(declared):
         yield "service.name: KubeRay would leave the old Service behind; keep its name"
-    was, now = (normalise(dig(cr, "spec", "serveService", "spec", "ports") or []) for cr in (live, declared))
-    if keeps and not contains(was, now):
+    if keeps and not contains(_given_to_active(observed).get("ports", _ports(live)), _ports(declared)):
         yield "service.ports: KubeRay changes them only at a switch; set a new cluster.restart_token too"
+
+
+def _given_to_active(observed: WorkloadSnapshot) -> Json:
+    """Once an upgrade has begun, KubeRay hands the RayService's edits to the second cluster alone."""
+    if observed.active is None:
+        return {}
+    if is_made_from(observed.active.cr, _cluster(observed.cr)):
+        return {"serve_config": _serve_digest(observed.cr), "ports": _ports(observed.cr)}
+    given: Json = json.loads(annotations_of(observed.cr).get(ACTIVE, "{}"))
+    return given
+
+
+def _serve_digest(service: Object) -> str:
+    return digest(as_text(serve_config_of(service)))
+
+
+def _ports(service: Object) -> object:
+    return normalise(dig(service, "spec", "serveService", "spec", "ports") or [])
 
 
 def _cluster(service: Object) -> Json:

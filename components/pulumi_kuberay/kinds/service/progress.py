@@ -164,12 +164,20 @@ def _rejection(observed: WorkloadSnapshot) -> tuple[str, str] | None:
     for event in fresh_events(observed, "FailedToUpdateServeApplications"):
         if _REFUSED_BY_SERVE in event["message"]:
             return "has a serve_config that Serve refuses", event["message"].partition("fail: ")[2]
+    if timeout := final_timeout(observed.cr):
+        return "timed out, which is final", timeout
     for condition in observed.status.get("conditions") or ():
-        if (condition["type"], condition.get("reason")) == ("Ready", "InitializingTimeout"):
-            return "timed out, which is final", f"{condition['message']}\nGive it a new name, or destroy it"
         is_new = condition.get("observedGeneration") == observed.cr["metadata"].get("generation")
         if condition.get("reason") == "ValidationFailed" and is_new:
             return "is rejected by the operator", condition["message"]
+    return None
+
+
+def final_timeout(service: Object) -> str | None:
+    """After its `ray.io/initializing-timeout`, the operator takes no edit of a RayService."""
+    for condition in dig(service, "status", "conditions") or ():
+        if (condition["type"], condition.get("reason")) == ("Ready", "InitializingTimeout"):
+            return f"{condition['message']}\nGive it a new name, or destroy it"
     return None
 
 

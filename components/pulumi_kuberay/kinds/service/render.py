@@ -1,5 +1,7 @@
 """From a `ServiceSpec` to a checked and stamped RayService."""
 
+import math
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -9,7 +11,9 @@ from ...manifest.fields import FieldCheck, type_at
 from ...manifest.raycluster import head_of, worker_specs_of
 from ...manifest.revision import PREFIX, digest
 from ...objects import Json, Object, annotations_of, dig, present
+from ...versions import Version
 from ..workload.capacity import Capacity
+from ..workload.document import is_known, is_number
 from ..workload.render import RenderedWorkload, Supply, WorkloadRenderer, as_text, from_text
 from .demand import demand_faults
 from .ports import open_ports, port_faults
@@ -27,6 +31,8 @@ SECOND_CLUSTER = {"type": "NewCluster"}
 
 _PROXY_OPTIONS = ("proxy_location", "http_options", "grpc_options")
 _STORAGE_NAMESPACE = "ray.io/external-storage-namespace"
+_INITIALIZING_TIMEOUT = "ray.io/initializing-timeout"
+_POSITIVE_DURATION = re.compile(r"(?=.*[1-9])\+?(\d+|((\d+(\.\d*)?|\.\d+)(h|m|[mnuµμ]?s))+)")
 SAME_VALUE = {
     "excludeHeadPodFromServeSvc": "exclude_head_from_service",
     "rayClusterDeletionDelaySeconds": "cluster_deletion_delay_seconds",
@@ -146,6 +152,12 @@ def _upgrade_faults(service: ServiceSpec, spec: Json, metadata: Json) -> Iterato
         yield Fault("cluster.queue", NO_VALUE, problem, "remove it")
     elif kueue.queue_of({"metadata": metadata}):
         yield Fault(path_of("labels", kueue.QUEUE_NAME), NO_VALUE, problem, "remove it", is_imported)
+    timeout = annotations_of({"metadata": metadata}).get(_INITIALIZING_TIMEOUT)
+    if is_known(timeout, str) and timeout and not _POSITIVE_DURATION.fullmatch(timeout):
+        path, fix = path_of("annotations", _INITIALIZING_TIMEOUT), "write it like 30m"
+        yield Fault(
+            path, timeout, "is no positive duration", fix, warning=cluster.kuberay.release < (1, 5, 0)
+        )
     yield from _strategy_faults(service, spec)
     if strategy == "None":
         return
@@ -175,9 +187,27 @@ def _strategy_faults(service: ServiceSpec, spec: Json) -> Iterator[Fault]:
         yield Fault(f"{path}.type", strategy, "needs KubeRay 1.5", "upgrade, or remove it")
     elif not (service.cluster.autoscaler and options):
         yield Fault(f"{path}.type", strategy, "needs the autoscaler and clusterUpgradeOptions", "add both")
+    elif faults := list(_step_faults(options, release)):
+        yield from (fault.under(f"{path}.clusterUpgradeOptions") for fault in faults)
     elif release < (1, 7, 0):
         problem = (
             "needs the operator's RayServiceIncrementalUpgrade gate, which is off before 1.7. "
             "Without it no second cluster is ever made"
         )
         yield Fault(f"{path}.type", strategy, problem, "turn it on", warning=True)
+
+
+def _step_faults(options: Json, release: Version) -> Iterator[Fault]:
+    if not (options.get("gatewayClassName") or options.get("gatewayRef")):
+        yield Fault(
+            "gatewayClassName", NO_VALUE, "is required", "name the GatewayClass that routes the requests"
+        )
+    surge = options.get("maxSurgePercent", 100) if release >= (1, 7, 0) else 100
+    bounds = {
+        "maxSurgePercent": (0, 100, "a percentage"),
+        "stepSizePercent": (0, surge if is_number(surge) else 100, "a percentage up to maxSurgePercent"),
+        "intervalSeconds": (1, math.inf, "1 or more"),
+    }
+    for field, (least, most, wanted) in bounds.items():
+        if is_number(value := options.get(field)) and not least <= value <= most:
+            yield Fault(field, value, "is refused by the operator", f"use {wanted}")

@@ -21,6 +21,10 @@ _SHAPE_THE_ACTOR = (
     *("placement_group_bundles", "placement_group_strategy", "placement_group_bundle_label_selector"),
 )
 _APPLICATION_SETTINGS = {"route_prefix": "/", "logging_config": None, "external_scaler_enabled": False}
+_DEFAULTS: Mapping[str, Json] = {
+    "ray_actor_options": {"num_cpus": 1},
+    "gang_scheduling_config": {"gang_placement_strategy": "PACK", "runtime_failure_policy": "RESTART_GANG"},
+}
 _WORDS: Mapping[Effect, str] = {
     "added": "is added",
     "removed": "is removed, and its replicas stop",
@@ -138,10 +142,16 @@ def _effect(was: Json | None, now: Json | None, has_runtime_env: bool) -> tuple[
         return "may restart", ["no longer listed" if now is None else "newly listed"]
     if not keys:
         return None
-    return "scaled" if keys == ["num_replicas"] else "reconfigured", keys
+    return "scaled" if _counts(old) != _counts(new) else "reconfigured", keys
+
+
+def _counts(deployment: Json) -> list[object]:
+    bounds = (dig(deployment, "autoscaling_config", key) for key in ("min_replicas", "max_replicas"))
+    return [deployment.get("num_replicas"), *bounds]
 
 
 def _with_defaults(deployment: Json) -> Json:
-    gang = deployment.get("gang_scheduling_config")
-    defaults = {"gang_placement_strategy": "PACK", "runtime_failure_policy": "RESTART_GANG"}
-    return deployment | {"gang_scheduling_config": defaults | gang} if isinstance(gang, dict) else deployment
+    return {
+        key: _DEFAULTS.get(key, {}) | value if isinstance(value, dict) else value
+        for key, value in deployment.items()
+    }

@@ -1,15 +1,16 @@
 """What the decisions for a RayJob and for a RayService have in common."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from ...accelerators import count_chips
+from ...manifest.normalise import normalise
 from ...manifest.raycluster import GroupSpec, group_specs_of
 from ...manifest.revision import is_stamp
 from ...manifest.summary import name_of_chip
-from ...objects import Json, Object, dig
+from ...objects import Json, Object, dig, present
 from ...observed.pods import Pod
 from ...observed.snapshot import Snapshot
 from ...plan import guard
@@ -102,16 +103,16 @@ def own_differences(
     live: Object,
     declared: Object,
     previous: Object | None,
-    keys: Mapping[str, str],
-    skipped: Iterable[str],
-    defaults: Object | None = None,
+    take_keys: Callable[[Json], Json],
+    skipped: Collection[str],
 ) -> Iterator[str]:
-    """The differences outside the cluster. `keys` gives the config's word for a field of the spec."""
+    """The differences outside the cluster, in the keys that `import` would take from the spec's fields."""
 
     def view(cr: Object) -> Json:
-        spec = {**(defaults or {}), **cr["spec"]}
-        fields = {key: value for key, value in spec.items() if key not in skipped and value}
-        config = {keys.get(key, f"raw_spec.{key}"): value for key, value in fields.items()}
+        rest = {
+            field: value for field, value in normalise(cr["spec"]).items() if field not in skipped and value
+        }
+        config = take_keys(rest) | present(raw_spec=rest)
         for part in ("labels", "annotations"):
             ours = {key for each in (declared, previous) for key in dig(each, "metadata", part) or ()}
             has = dig(cr, "metadata", part) or {}
@@ -135,7 +136,7 @@ def extent(changes: Iterable[Change]) -> str:
     rows, chips = list(changes), Counter[str]()
     for change in rows:
         chips[change.chip_name] += change.chips
-    parts = [f"{number} {name} chips" for name, number in chips.items() if number]
+    parts = [count(number, f"{name} chip") for name, number in chips.items() if number]
     return " and ".join([count(sum(change.pods for change in rows), "pod"), *parts])
 
 

@@ -207,7 +207,7 @@ class RuntimeEnv(RayModel):
                     yield Fault(path, requirement, problem, fix, warning=True)
 
     def local_paths(self) -> Iterator[Fault]:
-        """Only a client uploads a folder. Ray itself refuses one, and only once the cluster is up."""
+        """Only a client, such as a submitter, uploads a folder. Ray refuses one, once the cluster is up."""
         fix = "give the URI of an archive, such as s3://bucket/app.zip, or put the code in the image"
         modules = self.py_modules if isinstance(self.py_modules, list | tuple) else ()
         places = {"working_dir": self.working_dir} | {

@@ -7,7 +7,7 @@ from typing import cast
 from ...manifest import kueue
 from ...manifest.types import Declared, Live
 from ...objects import Json, dig, uid_of
-from ...observed.pods import Pod
+from ...observed.pods import NotReady, Pod
 from ...observed.snapshot import Snapshot
 from ...observed.work import Work
 from .render import cluster_of
@@ -23,6 +23,8 @@ class WorkloadSnapshot:
     events: Sequence[Json] = ()
     has_lost_cluster: bool = False
     """The cluster that a job selected has gone or stopped under it, which its status never shows."""
+    submitter: NotReady | None = None
+    """Why the pod that is to submit a job has not started, which its status does not show either."""
 
     @classmethod
     def assumed(cls, cr: Json) -> "WorkloadSnapshot":
@@ -82,6 +84,11 @@ class WorkloadSnapshot:
     def is_running(self) -> bool:
         """The job has been submitted, or is about to be."""
         return self.stage == "Running" and not self.has_lost_cluster
+
+    @property
+    def is_about_to_run(self) -> bool:
+        """Its pods run, so the job is submitted as soon as they are ready."""
+        return self.stage == "Initializing" and bool(self.pods) and all(pod.running for pod in self.pods)
 
     @property
     def is_suspended(self) -> bool:

@@ -1,11 +1,15 @@
 """The submitter, the deletion rules, and the other keys that stand for one field."""
 
+from dataclasses import replace
+from datetime import datetime
+
 import pytest
 
 from pulumi_kuberay.kinds.importer import import_workload
-from pulumi_kuberay.kinds.job.decide import run_of
+from pulumi_kuberay.kinds.job.decide import decide_job, run_of
 from pulumi_kuberay.kinds.job.render import render_job
-from tests.support.workloads import CLUSTER, job, only_error
+from pulumi_kuberay.kinds.workload.decide import policy_of
+from tests.support.workloads import CLUSTER, job, job_at, made_for, only_error
 
 ON_CLUSTER = {"cluster": None, "on_cluster": "train"}
 IN_A_POD = {"submission_mode": "K8sJobMode"}
@@ -156,3 +160,76 @@ def test_what_the_operator_would_reject_for_good_is_refused(keys, path, words):
 def test_what_the_operator_would_not_do_warns(keys, words):
     [warning] = job(**keys).warnings
     assert words in warning.problem
+
+
+def planned(old, new, stage="Complete", state="SUCCEEDED", **options):
+    new = job(**new)
+    return decide_job(new.cr, job_at(job(**old), stage, state), policy_of(new.spec, {}), **options)
+
+
+KEPT = {"keep_cluster": True}
+
+
+@pytest.mark.parametrize(
+    ("new", "groups"),
+    [
+        ({}, ["head", "gpu"]),
+        ({"deletion_rules": [rule("DeleteCluster", 3600)]}, ["head", "gpu"]),
+        ({"deletion_rules": [rule("DeleteWorkers")]}, ["gpu"]),
+        ({"deletion_rules": [rule("DeleteCluster", job_status="FAILED")]}, []),
+        (KEPT | legacy({"policy": "DeleteWorkers"}), ["gpu"]),
+    ],
+)
+def test_what_an_edit_deletes_of_a_kept_cluster_is_planned_and_guarded(new, groups):
+    decision = planned(KEPT, new | {"update": {"allow": "none"}})
+    assert [change.group for change in decision.plan.changes] == groups
+    assert bool(decision.refusal) == bool(groups)
+
+
+def test_keep_cluster_is_shown_as_it_was_written():
+    assert planned(KEPT, {}).plan.notes[0] == "keep_cluster: true -> unset"
+
+
+def test_an_edit_during_the_time_to_live_stops_nothing_unless_it_shortens_that():
+    old = job(ttl_seconds_after_finished=86400)
+    observed = replace(job_at(old, "Complete", "SUCCEEDED"), clusters={"etl-a": made_for(old.cr, "etl-a")})
+    for seconds, stops in (86401, 0), (60, 2):
+        new = job(ttl_seconds_after_finished=seconds)
+        assert len(decide_job(new.cr, observed, policy_of(new.spec, {})).plan.changes) == stops
+
+
+def test_a_rule_that_would_delete_an_ended_rayjob_under_the_update_waits_for_the_next_run():
+    decision = planned(KEPT, {"deletion_rules": [rule("DeleteSelf")]})
+    assert ("deletionStrategy" in decision.write["spec"], decision.plan.changes) == (False, [])
+    assert all(note.endswith("(from the next run)") for note in decision.plan.notes)
+
+
+def test_a_deadline_is_known_to_leave_a_job_running_where_its_cluster_stays():
+    late, now = {"deadline_seconds": 1}, datetime.fromisoformat("2026-01-02T00:00:00Z")
+    rules = {"deletion_rules": [rule("DeleteCluster", job_deployment_status="Failed")]}
+    for keys, runs_on in ({}, False), (rules, False), (KEPT, True), (ON_CLUSTER, True):
+        assert any("leaves it running" in str(each) for each in job(**keys | late).warnings) == runs_on
+        assert (
+            "runs on" in planned(keys, keys | late, "Running", "RUNNING", now=now).plan.headline
+        ) == runs_on
+
+
+def test_a_job_that_is_resumed_runs_as_it_is_declared_by_then():
+    decision = planned({"suspend": True}, {"job_id": "mine"}, "Suspended", "")
+    assert (decision.replaces, decision.write["spec"]["jobId"]) == (True, "mine")
+    assert not planned({"suspend": True}, {"labels": {"team": "a"}}, "Suspended", "").replaces
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "note"),
+    [
+        ({}, {"deletion_rules": [rule("DeleteCluster")]}, "deletion_rules: added"),
+        ({}, {"entrypoint_resources": {"node": 0}}, "entrypoint_resources.node: unset -> 0"),
+        ({}, {"submitter": {"backoff_limit": 2}}, "submitter.backoff_limit: unset -> 2"),
+        ({"submitter": {"cpu": 1}}, {"submitter": {"cpu": 2}}, "submitter.cpu: 1 -> 2"),
+        ({}, {"raw_spec": {"managedBy": "ray.io/kuberay-operator"}}, "raw_spec.managedBy: unset -> ray.io/"),
+    ],
+)
+def test_the_plan_names_the_key_that_was_edited(old, new, note):
+    [found] = planned(IN_A_POD | old, IN_A_POD | new, "Running", "RUNNING").plan.notes
+    assert found.startswith(note)

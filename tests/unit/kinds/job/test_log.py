@@ -10,7 +10,7 @@ import pytest
 
 from pulumi_kuberay.cli import logs
 from pulumi_kuberay.faults import KubeRayError
-from pulumi_kuberay.kinds.job import log
+from pulumi_kuberay.kinds.job import converge, log
 from pulumi_kuberay.kinds.job.converge import JobWatch
 from pulumi_kuberay.kinds.status import WorkloadInspector
 from pulumi_kuberay.kinds.workload.masking import Mask
@@ -27,7 +27,7 @@ class Ray:
 
     def __init__(self):
         self.written, self._new, self.is_up, self.env = b"", queue.Queue(), True, {}
-        self.server, self.jobs = Server(self._answer), []
+        self.server, self.jobs, self.has_job = Server(self._answer), [], True
 
     def write(self, data):
         self.written += data
@@ -39,7 +39,7 @@ class Ray:
 
     def _answer(self, request):
         if request.path == "/api/jobs/etl-1":
-            return 200, b'{"driver_node_id": "abc"}'
+            return (200, b'{"driver_node_id": "abc"}') if self.has_job else (404, b"")
         assert (request.query["submission_id"], request.query["node_id"]) == ("etl-1", "abc")
         if request.path.endswith("/file"):
             return 200, self.written
@@ -99,6 +99,35 @@ def test_the_end_of_the_log_is_shown_although_the_cluster_has_gone(ray):
     ray.vanish()
     assert watching.look(at("Complete", "SUCCEEDED").cr)[1].done
     assert shown == ["The end of the job's log:\n  10%\n  20%\n  with [secret] and [secret]\n  \\x1b[2Jdone"]
+
+
+def test_a_job_that_starts_late_and_ends_between_two_looks_keeps_its_log(ray, monkeypatch):
+    def until(condition):
+        deadline = time.monotonic() + 20
+        while not condition():
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+
+    monkeypatch.setattr(log, "_SECONDS_BETWEEN_TRIES", 0.001)
+    monkeypatch.setattr(converge, "read_job", lambda *_, **__: at("Initializing", ""))
+    shown, ray.has_job = [], False
+    watching = watch(ray, shown)
+    watching.look(at("Initializing", "").cr)
+    until(lambda: len(ray.server.seen) > log._QUICK_TRIES + 20)
+
+    ray.write(b"done\n")
+    ray.has_job = True
+    until(lambda: ray.server.seen[-1].path.endswith("/stream"))
+    ray.vanish()
+    watching.look(at("Complete", "SUCCEEDED").cr)
+    assert shown == ["The end of the job's log:\n  done"]
+
+
+def test_a_retry_under_the_same_id_has_a_log_of_its_own(ray):
+    first = at("Running", "RUNNING").cr
+    retry = first | {"status": first["status"] | {"rayClusterName": "etl-b"}}
+    followed = log.JobLog(ray, first, Mask(), tail=1, may_send_token=False)
+    assert (followed.is_of(first), followed.is_of(retry)) == (True, False)
 
 
 def test_a_secret_is_masked_before_its_line_is_cut(ray):

@@ -13,6 +13,7 @@ from pulumi_kuberay.kinds.workload.decide import policy_of
 from pulumi_kuberay.kinds.workload.masking import Mask
 from pulumi_kuberay.kinds.workload.progress import Deadline
 from pulumi_kuberay.kinds.workload.render import cluster_of
+from pulumi_kuberay.kinds.workload.snapshot import WorkloadSnapshot
 from pulumi_kuberay.manifest.raycluster import head_of
 from pulumi_kuberay.objects import UNKNOWN
 from tests.support.workloads import APP, CLUSTER, after_write, only_error, service, serving, with_gpu
@@ -22,7 +23,7 @@ GRPC = {"applications": [APP], "grpc_options": {"port": 9100, "grpc_servicer_fun
 IN_STEPS = {
     "upgradeStrategy": {
         "type": INCREMENTAL,
-        "clusterUpgradeOptions": {"intervalSeconds": 5, "stepSizePercent": 5},
+        "clusterUpgradeOptions": {"gatewayClassName": "istio", "intervalSeconds": 5, "stepSizePercent": 5},
     }
 }
 UNTOUCHED = "no pod is touched"
@@ -64,6 +65,36 @@ def test_the_plan_says_what_happens_to_the_replicas(new, headline, note):
     plan = decide(service(serve_config=new), serving(service(serve_config=config()).cr)).plan
     assert plan.headline == f"in place; {headline}{UNTOUCHED}"
     assert note in plan.notes[0]
+
+
+def test_new_bounds_scale_a_deployment_whatever_else_is_edited():
+    def bounded(most, **keys):
+        scaling = {"num_replicas": "auto", "autoscaling_config": {"max_replicas": most}}
+        return service(serve_config=config(scaling | keys))
+
+    [note, *_] = decide(bounded(2, user_config={"a": 1}), serving(bounded(8).cr)).plan.notes
+    assert note == "The deployment llm/Chat is scaled (autoscaling_config, user_config)."
+
+
+def test_writing_out_the_one_cpu_that_a_replica_has_restarts_nothing():
+    new = service(serve_config=config({"ray_actor_options": {"num_gpus": 1, "num_cpus": 1}}))
+    plan = decide(new, serving(service(serve_config=config()).cr)).plan
+    assert plan.headline == f"in place; {UNTOUCHED}"
+
+
+@pytest.mark.parametrize(
+    ("options", "field"),
+    [
+        ({"maxSurgePercent": 101}, "maxSurgePercent"),
+        ({"maxSurgePercent": 4}, "stepSizePercent"),
+        ({"intervalSeconds": 0}, "intervalSeconds"),
+    ],
+)
+def test_steps_that_the_operator_rejects_are_refused(options, field):
+    strategy = IN_STEPS["upgradeStrategy"]
+    strategy = strategy | {"clusterUpgradeOptions": strategy["clusterUpgradeOptions"] | options}
+    keys = {"raw_spec": {"upgradeStrategy": strategy}, "cluster": CLUSTER | {"autoscaler": True}}
+    assert only_error(service, **keys).path == f"raw_spec.upgradeStrategy.clusterUpgradeOptions.{field}"
 
 
 def test_a_new_target_capacity_is_named_beside_another_edit():
@@ -236,3 +267,55 @@ def test_the_stacks_secrets_are_masked_in_a_replicas_traceback(state, monkeypatc
     monkeypatch.setattr(converge, "read_applications", lambda *_: applications)
     rollout = converge.ServiceRollout(policy_of(rendered.spec, {}), Mask(["tiger-lily"]))
     assert "ValueError: '[secret]'" in str(rollout.look(None, observed.cr)[1])
+
+
+def upgrading(**keys):
+    """A default service, whose second cluster has not taken over."""
+    observed = serving(service(serve_config=config()).cr)
+    edited = service(**{"serve_config": config(), "cluster": CLUSTER | {"restart_token": "1"}} | keys)
+    return after_write(observed, decide(edited, observed).write, "llm-b")
+
+
+def test_a_revert_is_compared_with_the_config_that_the_active_cluster_has():
+    edited = config(args={"a": 1})
+    observed = upgrading(serve_config=edited)
+    assert decide(service(serve_config=config()), observed).plan.headline == "in place"
+    assert (
+        decide(service(serve_config=edited), observed).plan.headline
+        == "in place; Serve may restart any replica"
+    )
+
+    further = service(serve_config=edited, cluster=CLUSTER | {"restart_token": "2"})
+    observed = after_write(observed, decide(further, observed).write, "llm-c")
+    assert decide(service(serve_config=config()), observed).plan.headline == "in place"
+
+
+def test_a_revert_is_compared_with_the_ports_that_the_service_has():
+    front = {"service": {"ports": [{"name": "serve", "port": 80, "targetPort": 8000}]}}
+    observed = upgrading(**front)
+    assert decide(service(serve_config=config()), observed).refusal is None
+    assert "service.ports" in decide(service(serve_config=config(), **front), observed).refusal
+
+
+def test_a_service_that_has_timed_out_for_good_is_promised_no_start():
+    observed = serving(service().cr)
+    condition = {"type": "Ready", "reason": "InitializingTimeout", "message": "too slow"}
+    observed = WorkloadSnapshot(observed.cr | {"status": {"conditions": [condition]}})
+    assert "Give it a new name" in decide(service(labels={"a": "b"}), observed).refusal
+
+
+def test_a_first_label_is_the_one_line_of_its_plan():
+    plan = decide(service(labels={"a": "b"}), serving(service().cr)).plan
+    assert [note.partition(":")[0] for note in plan.notes] == ["labels.a"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "note"),
+    [
+        ({"upgrade": "recreate"}, "upgrade: second-cluster -> recreate"),
+        ({"service": {"type": "LoadBalancer"}}, "service.type: unset -> LoadBalancer"),
+        ({"service": {"annotations": {"team": "a"}}}, "service.annotations.team: unset -> a"),
+    ],
+)
+def test_the_plan_names_the_key_that_was_edited(keys, note):
+    assert note in decide(service(**keys), serving(service().cr)).plan.notes
