@@ -40,11 +40,11 @@ programs: .venv/installed
 e2e: .venv/installed-dev programs
 	$(E2E) -m ci
 
-## Every end-to-end test but those of older operators.
+## Every end-to-end test but those of e2e-versions.
 e2e-full: .venv/installed-dev programs
 	$(E2E) -m "not versions"
 
-## The end-to-end tests of older operators.
+## The end-to-end tests that run on each supported operator.
 e2e-versions: .venv/installed-dev
 	$(BIN)/pytest tests/e2e -v -m versions
 

@@ -129,9 +129,10 @@ class Sandbox:
         self._definition(name)
         self.state.daemon(name).stop()
 
-    def restart(self, name: str) -> None:
+    def restart(self, name: str, env: Mapping[str, str] | None = None) -> None:
+        """`env` is added to the process's variables, until its next start."""
         self.stop(name)
-        self.start(name)
+        self._start([name], env)
 
     def switch_operator(self, version: str, multi_host_indexing: bool | None = None) -> None:
         """Replace KubeRay's CRDs and operator under whatever clusters are running."""
@@ -259,14 +260,14 @@ class Sandbox:
             raise SandboxError(f"This sandbox has no {name!r}; it runs {', '.join(known)}.")
         return known[name]
 
-    def _start(self, names: Collection[str]) -> None:
+    def _start(self, names: Collection[str], env: Mapping[str, str] | None = None) -> None:
         # The user's own environment stays out: it may name a proxy, or another cluster.
         base = {"PATH": os.environ.get("PATH", os.defpath), "HOME": str(self.state.root)}
         stopped = {
             name: self._definition(name)(self.state) for name in names if not self.state.daemon(name).pid
         }
         for name, service in stopped.items():
-            self.state.daemon(name).start(service.argv, base | service.env)
+            self.state.daemon(name).start(service.argv, {**base, **service.env, **(env or {})})
         for name, service in stopped.items():
             daemon = self.state.daemon(name)
             daemon.wait_until(partial(daemon.has_logged, service.ready_line))

@@ -2,16 +2,18 @@
 
 import json
 import re
+import shlex
 import sys
+import time
 
 import pytest
 
 from pulumi_kuberay.files import read_stack
-from tests.e2e.harness import CHECKOUT, end, eventually
+from tests.e2e.harness import CHECKOUT, end, eventually, group
 from tests.e2e.real_ray import ONE_AT_A_TIME, PATIENCE, WAIT, real_sandbox
 from tests.e2e.test_kueue import FLAVOR, cpu_in_use, make_queue
 from tests.e2e.test_ownership import rename_stack
-from tests.e2e.workloads import HEAD_ONLY, OwnerStack, owner_stack
+from tests.e2e.workloads import HEAD_ONLY, SLICE_FROM_ZERO, OwnerStack, operator_env, owner_stack
 
 pytestmark = ONE_AT_A_TIME
 
@@ -112,11 +114,73 @@ def test_a_job_is_resumed_retried_and_cleaned_up_by_a_rule(box, tmp_path_factory
         assert not stack.clusters()
 
         rules = [{"policy": "DeleteCluster", "job_deployment_status": "Failed"}]
-        output = stack.up({"job": job | {"deletion_rules": rules, "wait": WAIT}}, fails=True)
+        up, starts = stack.start_up({"job": job | {"deletion_rules": rules, "wait": WAIT}}), set()
+        while up.poll() is None:
+            status = stack.get("rayjobs", "etl")["status"]
+            starts |= {status["startTime"]} if status.get("jobDeploymentStatus") == "Running" else set()
+            time.sleep(0.2)
+        output = stack.finish(up, fails=True)
+        assert len(starts) == 2, "KubeRay counts deadline_seconds from the start of each attempt"
         assert "the job is resumed" in output
         assert "no luck" in output.partition("etl failed")[2]
         assert (uid(stack, "etl"), stack.get("rayjobs", "etl")["status"]["failed"]) == (first, 2)
         eventually(lambda: not stack.clusters())
+
+
+def test_a_resumed_job_takes_its_edits_shows_its_last_attempt_and_keeps_its_cluster(
+    box, tmp_path_factory, quick_env
+):
+    cluster = HEAD_ONLY | {"env_from": [{"configMapRef": {"name": "exit"}}]}
+    job = {"name": "etl", "entrypoint": "echo exits with $CODE; sleep 6; exit $CODE", "cluster": cluster}
+    with owner_stack(box, tmp_path_factory, quick_env) as stack:
+        stack.apply("ConfigMap", "exit", data={"CODE": "3"})
+        stack.up({"job": job | {"suspend": True, "wait": False}})
+        job |= {"job_id": "nightly", "backoff_limit": 1, "wait": WAIT}
+        up = stack.start_up({"job": job | {"keep_cluster": True}})
+        eventually(lambda: "RUNNING" in str([each.get("status") for each in stack.list("rayjobs")]), PATIENCE)
+        stack.apply("ConfigMap", "exit", data={"CODE": "0"})
+        assert "exits with 0" in stack.finish(up).partition("The end of the job's log")[2]
+        status = stack.get("rayjobs", "etl")["status"]
+        assert (status["jobId"], status["failed"]) == ("nightly", 1)
+
+        job |= {"deletion_rules": [{"job_status": "SUCCEEDED", "policy": "DeleteCluster"}]}
+        with stack.untouched():
+            assert "forbids stopping" in stack.up({"job": job | {"update": {"allow": "none"}}}, fails=True)
+        assert "The job's cluster goes" in stack.up({"job": job})
+        eventually(lambda: not stack.clusters())
+        stack.up({"job": job | {"deletion_rules": [{"job_status": "SUCCEEDED", "policy": "DeleteSelf"}]}})
+        stack.assert_settled()
+
+
+def test_a_job_of_a_moment_is_seen_and_shown_although_the_operator_deletes_it(
+    box, tmp_path_factory, quick_env
+):
+    job = {"name": "sum", "entrypoint": "echo $((6 * 7007))", "cluster": HEAD_ONLY, "wait": WAIT}
+    with owner_stack(box, tmp_path_factory, quick_env) as stack:
+        assert "42042" in stack.up({"job": job})
+        with operator_env(box, DELETE_RAYJOB_CR_AFTER_JOB_FINISHES="true"):
+            stack.up({"job": job | {"rerun_token": "2", "ttl_seconds_after_finished": 30}})
+            eventually(lambda: not stack.list("rayjobs"), PATIENCE)
+            stack.up(None, "--refresh")
+            assert not stack.list("rayjobs")
+
+
+def test_the_autoscaler_starts_a_slice_for_a_job(box, tmp_path_factory, quick_env):
+    script = (
+        "import ray, socket; "
+        "host = ray.remote(resources={'TPU': 4}, num_cpus=0)(type('Host', (), "
+        "{'name': lambda _: socket.gethostname()})); "
+        "hosts = [host.remote(), host.remote()]; "
+        "print('hosts', *ray.get([each.name.remote() for each in hosts]))"
+    )
+    job = {"name": "tpu", "entrypoint": shlex.join(["python", "-c", script]), "cluster": SLICE_FROM_ZERO}
+    with owner_stack(box, tmp_path_factory, quick_env) as stack, stack.watching() as history:
+        output = stack.up({"job": job | {"wait": WAIT}})
+        hosts = {pod.name: pod.slice for pods in history for pod in pods if pod.group == "tpu"}
+        assert (len(hosts), len(set(hosts.values()))) == (2, 1)
+        assert set(re.search(r"hosts (\S+) (\S+)\n", output).groups()) == set(hosts)
+        stack.assert_settled()
+        eventually(lambda: not stack.clusters() and not stack.pods(), PATIENCE)
 
 
 def test_a_job_that_loses_its_cluster_is_red(box, tmp_path_factory, quick_env):
@@ -176,6 +240,40 @@ class TestOnACluster:
         stack.up({"job": {"entrypoint": "true", "rerun_token": "again"}})
         assert stack.get("rayjobs", "warm")["status"]["jobStatus"] == "SUCCEEDED"
 
+    def test_a_job_runs_again_when_it_comes_back_after_one_that_failed_and_went(self, stack):
+        stack.up({"job": {"entrypoint": "echo a"}})
+        stack.up({"job": {"entrypoint": "exit 3"}}, fails=True)
+        stack.delete("rayjobs", "warm")
+        eventually(lambda: not stack.list("rayjobs"))
+        stack.up({"job": {"entrypoint": "echo a"}})
+        assert stack.get("rayjobs", "warm")["status"]["jobStatus"] == "SUCCEEDED"
+
+    def test_a_success_after_a_killed_cli_is_remembered(self, stack):
+        def status():
+            jobs = (job for job in stack.list("rayjobs") if job["spec"]["entrypoint"] == "sleep 10")
+            return next(jobs, {}).get("status", {}).get("jobStatus")
+
+        process = stack.start_up({"job": {"entrypoint": "sleep 10"}})
+        eventually(lambda: status() == "RUNNING", PATIENCE)
+        end(process)
+        stack.unlock()
+        eventually(lambda: status() == "SUCCEEDED", PATIENCE)
+        stack.up()
+        stack.delete("rayjobs", "warm")
+        eventually(lambda: not stack.list("rayjobs"))
+        for flags in (), ("--refresh",):
+            stack.up(None, *flags)
+            assert not stack.list("rayjobs")
+
+    def test_an_interactive_job_takes_the_id_of_what_someone_has_submitted(self, stack):
+        job = {"submission_mode": "InteractiveMode"}
+        assert "once someone submits it" in stack.up({"job": job | {"wait": False}})
+        eventually(lambda: "Waiting" in str(stack.get("rayjobs", "warm").get("status")))
+        waiting = uid(stack, "warm")
+        stack.jobs.ray_job("submit", "--submission-id", "by-hand", "--", "expr", "42000", "+", "42")
+        assert "42042" in stack.up({"job": job | {"job_id": "by-hand"}})
+        assert uid(stack, "warm") == waiting
+
     def test_a_running_job_outlives_a_killed_cli_and_is_guarded(self, stack):
         def is_sleeping(job):
             return (job["spec"]["entrypoint"], job.get("status", {}).get("jobStatus")) == (
@@ -233,6 +331,17 @@ class TestOnACluster:
         renamed("c", ["a", "b"]).up()
         assert names(stack) == ["warm"]
 
+    def test_a_replaced_provider_runs_no_job_again(self, stack, renamed):
+        second = renamed("a")
+        second.pulumi("config", "set", "kubernetes:clusterIdentifier", "one")
+        second.up()
+        first = uid(stack, "a")
+        second.pulumi("config", "set", "kubernetes:clusterIdentifier", "two")
+        assert "the next one goes through" in second.up(fails=True)
+        second.up()
+        assert uid(stack, "a") == first
+        second.assert_settled()
+
     def test_a_running_job_is_not_lost_to_a_rename(self, stack, renamed):
         job = {"entrypoint": "sleep 900", "wait": {"until": "running"}}
         renamed("a", **job).up()
@@ -245,7 +354,8 @@ class TestOnACluster:
 
 
 def test_kueue_holds_a_job_until_it_has_quota(tmp_path_factory, quick_env):
-    job = {"name": "etl", "entrypoint": "sleep 20", "cluster": HEAD_ONLY, "queue": "q"}
+    slices = {"worker_groups": [group("g", num_of_hosts=2)]}
+    job = {"name": "etl", "entrypoint": "sleep 20", "cluster": HEAD_ONLY | slices, "queue": "q"}
     with (
         real_sandbox(tmp_path_factory, kueue=True) as box,
         owner_stack(box, tmp_path_factory, quick_env) as stack,
@@ -259,7 +369,7 @@ def test_kueue_holds_a_job_until_it_has_quota(tmp_path_factory, quick_env):
 
         make_queue(stack, cpus=4)
         stack.up({"job": job | {"wait": WAIT | {"until": "running"}}})
-        [head] = stack.pods()
+        [head] = stack.pods("head")
         assert FLAVOR["tolerations"][0] in head["spec"]["tolerations"]
 
         stack.up({"job": job | {"wait": WAIT, "labels": {"team": "a"}}})
@@ -268,3 +378,7 @@ def test_kueue_holds_a_job_until_it_has_quota(tmp_path_factory, quick_env):
         assert status["rayClusterName"] == head.labels["ray.io/cluster"]
         eventually(lambda: cpu_in_use(stack) == "0")
         stack.assert_settled()
+
+        racked = {"queue": {"name": "q", "topology": "example.com/rack"}, "wait": WAIT}
+        assert "nothing runs again" in stack.up({"job": job | racked})
+        assert (uid(stack, "etl"), stack.clusters()) == (first, [])

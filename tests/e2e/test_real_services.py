@@ -12,11 +12,14 @@ import yaml
 from pulumi_kuberay.files import read_stack
 from tests.e2e.harness import CHECKOUT, eventually
 from tests.e2e.real_ray import ONE_AT_A_TIME, PATIENCE, WAIT, real_sandbox
-from tests.e2e.workloads import owner_stack
+from tests.e2e.workloads import SLICE_FROM_ZERO, operator_env, owner_stack
 
 pytestmark = ONE_AT_A_TIME
 
 SHIPPED = read_stack(str(CHECKOUT / "stacks/Pulumi.service.yaml"), "service").cluster
+CODE = {
+    key: SHIPPED["cluster"]["head"][key] for key in ("env", "volumes", "volume_mounts", "pod_annotations")
+}
 WORKERS = {"name": "cpu", "cpu": 1, "memory": "2Gi", "replicas": 0}
 
 
@@ -102,6 +105,20 @@ class TestOneService:
             service(cluster=later, serve_config={}, raw_spec={"serveConfigV2": text}), fails=True
         )
 
+    def test_controller_options_bring_a_second_cluster_whatever_the_operators_default(self, stack):
+        [first], config = stack.clusters(), service()
+        config["service"]["serve_config"]["controller_options"] = {"runtime_env": {"env_vars": {"A": "b"}}}
+        with operator_env(stack.sandbox, ENABLE_ZERO_DOWNTIME="false"):
+            assert "a second cluster" in stack.up(config)
+        assert (first in stack.clusters(), answer(stack)) == (False, "Hello")
+
+    def test_a_service_is_suspended_and_resumed(self, stack):
+        assert "every pod stops" in stack.up(service(suspend=True))
+        assert (stack.clusters(), stack.running()) == ([], set())
+        stack.assert_settled()
+        stack.up(service())
+        assert answer(stack) == "Hello"
+
     def test_edits_that_kuberay_ignores_are_carried_out(self, stack):
         head = stack.uids("head")
         front = {"annotations": {"team": "a"}, "type": "NodePort"}
@@ -119,11 +136,16 @@ class TestOneService:
     def test_a_second_cluster_that_does_not_fit_is_red_and_the_revert_green(self, stack):
         pods = stack.uids()
         large = {"head": SHIPPED["cluster"]["head"] | {"cpu": 4000}}
-        output = stack.up(service(cluster=large, wait={"timeout_seconds": 10}), fails=True)
+        keys = {"cluster": large, "wait": {"timeout_seconds": 10}}
+        front = {"service": {"ports": [{"name": "serve", "port": 80, "targetPort": 8000}]}}
+        output = stack.up(service("Howdy", **keys, **front), fails=True)
         assert "the second cluster" in output
         assert "Insufficient cpu" in output
 
-        assert "is called off" in stack.up(service())
+        assert "service.ports" in stack.preview(service(**front), fails=True)
+        assert "Serve may restart any replica" in stack.preview(service("Howdy"))
+        output = stack.up(service())
+        assert ("is called off" in output, "restart" in output) == (True, False)
         assert (answer(stack), len(stack.clusters())) == ("Hello", 1)
         eventually(lambda: stack.uids() == pods)
 
@@ -155,9 +177,8 @@ def test_a_first_cluster_is_resized_and_the_plan_names_what_serve_restarts(box, 
     def declared(workers, greeting="Hello", **deployment):
         # The head has room for one replica, and only the code says what each takes.
         head = SHIPPED["cluster"]["head"] | {"cpu": 1}
-        code = {key: head[key] for key in ("env", "volumes", "volume_mounts", "pod_annotations")}
         config = service(
-            greeting, cluster={"head": head, "worker_groups": [WORKERS | code | {"replicas": workers}]}
+            greeting, cluster={"head": head, "worker_groups": [WORKERS | CODE | {"replicas": workers}]}
         )
         config["service"]["serve_config"]["applications"][0]["deployments"] = [
             {"name": "hello", "num_replicas": 2} | deployment
@@ -185,6 +206,27 @@ def test_a_first_cluster_is_resized_and_the_plan_names_what_serve_restarts(box, 
         assert replicas() == before
         assert "Serve restarts hello" in stack.up(declared(1, "Howdy", max_ongoing_requests=9))
         assert (replicas() & before, answer(stack)) == (set(), "Howdy")
+
+
+def test_the_autoscaler_starts_a_slice_for_serves_replicas_and_an_edit_keeps_it(
+    box, tmp_path_factory, quick_env
+):
+    def declared(greeting):
+        [tpu] = SLICE_FROM_ZERO["worker_groups"]
+        keys = {"platform": "gke", "autoscaler": True, "worker_groups": [tpu | CODE]}
+        config, options = service(greeting, cluster=keys), {"num_cpus": 0, "resources": {"TPU": 4}}
+        config["service"]["serve_config"]["applications"][0]["deployments"] = [
+            {"name": "hello", "num_replicas": 2, "ray_actor_options": options}
+        ]
+        return config
+
+    with owner_stack(box, tmp_path_factory, quick_env) as stack:
+        stack.up(declared("Hello"))
+        pods = stack.uids()
+        assert (stack.slice_sizes("tpu"), answer(stack)) == ([2], "Hello")
+        stack.assert_settled()
+        assert "no pod is touched" in stack.up(declared("Howdy"))
+        assert (stack.uids(), answer(stack)) == (pods, "Howdy")
 
 
 def test_a_running_service_is_adopted_and_later_recreated(box, tmp_path_factory, quick_env):

@@ -225,6 +225,12 @@ def test_a_cluster_whose_work_has_ended_restarts_with_no_setting(stack):
         DataParallelTrainer(lambda: ray.train.report({"loss": 0}), **options).fit()
         serve.run(serve.deployment(lambda: "hello", name="Model").bind(), name="chat")
         serve.delete("chat")
+        # Ray's LLM library needs vLLM. These are made as it makes its two actors.
+        for namespace in "llm_batch_telemetry", "llm_serve_telemetry":
+            agent = ray.remote(num_cpus=0, lifetime="detached")(type("TelemetryAgent", (), {}))
+            on_the_head = {"resources": {"node:__internal_head__": 0.001}}
+            started = agent.options(name="agent", namespace=namespace, **on_the_head).remote()
+            ray.get(started.__ray_ready__.remote())
         answer(int(total))
     """)
         == 56

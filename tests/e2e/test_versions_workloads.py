@@ -1,13 +1,16 @@
 """A job and a service on each supported KubeRay release, on real Ray."""
 
+import time
+
 import pytest
+import yaml
 
 from sandbox.programs import KUBERAY_VERSIONS
 from tests.e2e.harness import eventually
 from tests.e2e.real_ray import PATIENCE, WAIT, real_sandbox
-from tests.e2e.test_real_jobs import uid
+from tests.e2e.test_real_jobs import ON_A_CLUSTER, uid
 from tests.e2e.test_real_services import answer, service
-from tests.e2e.workloads import HEAD_ONLY, owner_stack
+from tests.e2e.workloads import HEAD_ONLY, owner_stack, written_for
 
 pytestmark = [pytest.mark.versions, pytest.mark.xdist_group("versions")]
 
@@ -22,11 +25,6 @@ def box(request, tmp_path_factory):
 def stack(box, tmp_path_factory):
     with owner_stack(box, tmp_path_factory, None) as stack:
         yield stack
-
-
-def written_for(stack):
-    version = stack.sandbox.options.kuberay
-    return {"kuberay": {"version": version}, "auth": "disabled" if version == "1.4.0" else "token"}
 
 
 def test_a_job_is_created_edited_rerun_reverted_and_destroyed(stack):
@@ -55,6 +53,47 @@ def test_a_job_is_created_edited_rerun_reverted_and_destroyed(stack):
 
     stack.destroy()
     eventually(lambda: not (stack.list("rayjobs") or stack.clusters() or stack.pods()), PATIENCE)
+
+
+def test_we_warn_just_where_a_job_outstays_its_deletion_rule_or_runs_twice(stack):
+    def status():
+        return stack.get("rayjobs", "warm")["status"]
+
+    def declared(**keys):
+        own = {"kuberay": written_for(stack)["kuberay"], "wait": WAIT} | keys
+        return {"cluster": HEAD_ONLY | written_for(stack) | {"wait": WAIT}, "job": own}
+
+    version = stack.sandbox.options.kuberay
+    stack.program(ON_A_CLUSTER)
+    if version >= "1.7":  # Earlier, deletion rules are behind a gate.
+        rule = {"policy": "DeleteSelf", "job_status": "SUCCEEDED", "ttl_seconds": 10}
+        output = stack.up(declared(entrypoint="true", deletion_rules=[rule]))
+        time.sleep(25)
+        assert bool(stack.list("rayjobs")) == ("so the RayJob stays" in output) == (version < "1.8")
+
+    output = stack.up(declared(entrypoint="sleep 900", wait=WAIT | {"until": "running"}))
+    first = status()["rayJobInfo"]["startTime"]
+    stack.delete("pods", stack.pods("head")[0].name)
+    eventually(
+        lambda: (
+            status()["jobDeploymentStatus"] == "Failed"
+            or status().get("rayJobInfo", {}).get("startTime") not in (None, first)
+        ),
+        PATIENCE,
+    )
+    runs_twice = status()["jobDeploymentStatus"] == "Running"
+    assert runs_twice == ("can run the job twice" in output) == (version < "1.8")
+
+
+def test_a_config_that_serve_refuses_is_red_with_its_reason_or_where_to_find_it(stack):
+    application = {"import_path": "hello:build", "deployments": [{"name": "hello", "num_replicas": "many"}]}
+    raw = {"serveConfigV2": yaml.safe_dump({"applications": [application]})}
+    # Under a later Ray, raw text that we would refuse only warns.
+    later = written_for(stack) | {"ray_version": "2.62.0", "image": "rayproject/ray:2.61.0"}
+    config = service(cluster=later, serve_config={}, raw_spec=raw, wait={"timeout_seconds": 90})
+    del config["service"]["cluster_deletion_delay_seconds"]
+    output = stack.up(config, fails=True)
+    assert "Serve refuses" in output or "the operator's log says why" in output
 
 
 def test_a_service_is_created_edited_switched_reverted_and_destroyed(stack):

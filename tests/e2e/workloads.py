@@ -5,11 +5,23 @@ import contextlib
 import yaml
 
 from sandbox.api import ApiError
-from tests.e2e.harness import eventually
+from tests.e2e.harness import eventually, group
 from tests.e2e.real_ray import PATIENCE, RayStack
 
 HEAD = {"cpu": 1, "memory": "4Gi"}
 HEAD_ONLY = {"ray_version": "2.61.0", "head": HEAD}
+SLICE_FROM_ZERO = HEAD_ONLY | {
+    "platform": "gke",
+    "autoscaler": True,
+    "worker_groups": [
+        group(
+            "tpu",
+            accelerator={"kind": "tpu", "model": "v5p", "topology": "2x2x2"},
+            min_replicas=0,
+            max_replicas=1,
+        )
+    ],
+}
 
 
 class OwnerStack(RayStack):
@@ -48,3 +60,17 @@ def owner_stack(box, tmp_path_factory, env):
         yield stack
     finally:
         stack.clean_up()
+
+
+@contextlib.contextmanager
+def operator_env(box, **env):
+    box.restart("operator", env)
+    try:
+        yield
+    finally:
+        box.restart("operator")
+
+
+def written_for(stack):
+    version = stack.sandbox.options.kuberay
+    return {"kuberay": {"version": version}, "auth": "disabled" if version == "1.4.0" else "token"}
