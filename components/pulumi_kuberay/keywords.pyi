@@ -1143,7 +1143,7 @@ class UpdateKeys(TypedDict, total=False):
     strategy: Literal['rolling', 'recreate', 'manual']
     """`rolling`, `recreate` (a changed group all at once) or `manual` (report only)."""
     max_unavailable: int | str
-    """Slices of a group down at once: a number, or a percentage, rounded down. Without `max_surge` it is at least 1."""
+    """Slices of a group down at once: a number, or a percentage, rounded down. Without `max_surge` it is at least 1, and with it the default is 0."""
     max_surge: int | str
     """Extra slices that start before stale ones go: a number, or a percentage, rounded up."""
     allow: Literal['workers', 'all', 'none'] | Sequence[str]

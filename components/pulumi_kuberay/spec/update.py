@@ -62,7 +62,7 @@ class Update(Model):
     max_unavailable: SliceCount = Field(
         default=1,
         description="Slices of a group down at once: a number, or a percentage, rounded down. "
-        "Without `max_surge` it is at least 1.",
+        "Without `max_surge` it is at least 1, and with it the default is 0.",
     )
     max_surge: SliceCount = Field(
         default=0,
