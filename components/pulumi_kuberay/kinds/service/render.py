@@ -211,3 +211,5 @@ def _step_faults(options: Json, release: Version) -> Iterator[Fault]:
     for field, (least, most, wanted) in bounds.items():
         if is_number(value := options.get(field)) and not least <= value <= most:
             yield Fault(field, value, "is refused by the operator", f"use {wanted}")
+    if options.get("stepSizePercent") == 0:
+        yield Fault("stepSizePercent", 0, "would never move traffic to a second cluster", "use 1 or more")

@@ -13,7 +13,7 @@ from ...objects import Json, dig
 from ...versions import Version
 from ..workload.check import is_described
 
-Effect = Literal["added", "removed", "restarts", "may restart", "scaled", "reconfigured"]
+Effect = Literal["added", "removed", "stopped", "restarts", "may restart", "scaled", "reconfigured"]
 
 _BUILT_FROM = ("import_path", "runtime_env", "args", "autoscaling_policy")
 _SHAPE_THE_ACTOR = (
@@ -28,10 +28,17 @@ _DEFAULTS: Mapping[str, Json] = {
 _WORDS: Mapping[Effect, str] = {
     "added": "is added",
     "removed": "is removed, and its replicas stop",
+    "stopped": "stops all its replicas",
     "restarts": "restarts its replicas",
     "may restart": "may restart its replicas",
     "scaled": "is scaled",
     "reconfigured": "is reconfigured, and no replica restarts",
+}
+_VERBS: Mapping[Effect, str] = {
+    "removed": "removes",
+    "stopped": "stops",
+    "restarts": "restarts",
+    "may restart": "may restart",
 }
 
 
@@ -64,6 +71,7 @@ def serve_edits(before: Mapping[str, Any], after: Mapping[str, Any], ray: Versio
     old, new = (by_name(config.get("applications"), "default") for config in (before, after))
     edits = [ServeEdit(name, None, "removed") for name in old if name not in new]
     is_scaled = before.get("target_capacity") != after.get("target_capacity")
+    scaling: Effect = "stopped" if after.get("target_capacity") == 0 else "scaled"
     for name, application in new.items():
         if name not in old:
             edits.append(ServeEdit(name, None, "added"))
@@ -74,14 +82,13 @@ def serve_edits(before: Mapping[str, Any], after: Mapping[str, Any], ray: Versio
             for each, config in ((old[name], before), (application, after))
         )
         edits += _application_edits(name, was, now, ray)
-        edits += [ServeEdit(name, None, "scaled", ["target_capacity"])] * is_scaled
+        edits += [ServeEdit(name, None, scaling, ["target_capacity"])] * is_scaled
     return edits
 
 
 def summary(edits: Sequence[ServeEdit]) -> str:
     """What a headline has to say, as in `Serve restarts llm, and removes old`."""
-    verbs: Mapping[Effect, str] = {"removed": "removes", "restarts": "restarts", "may restart": "may restart"}
-    names = {verb: [edit.name for edit in edits if edit.effect == effect] for effect, verb in verbs.items()}
+    names = {verb: [edit.name for edit in edits if edit.effect == effect] for effect, verb in _VERBS.items()}
     clauses = [f"{verb} {', '.join(found)}" for verb, found in names.items() if found]
     return f"Serve {', and '.join(clauses)}" if clauses else ""
 

@@ -51,6 +51,7 @@ def on_kuberay(version, **keys):
         (config({"user_config": {"a": 1}}), "", "llm/Chat is reconfigured, and no replica restarts"),
         (config(route_prefix="/v2"), "", "application llm is reconfigured"),
         (config() | {"target_capacity": 50}, "", "application llm is scaled (target_capacity)"),
+        (config() | {"target_capacity": 0}, "Serve stops llm; ", "llm stops all its replicas"),
         (config(None, APP | {"name": "b", "route_prefix": "/b"}), "", "application b is added"),
         (config(name="b"), "Serve removes llm; ", "llm is removed, and its replicas stop"),
         (
@@ -88,9 +89,10 @@ def test_writing_out_the_one_cpu_that_a_replica_has_restarts_nothing():
         ({"maxSurgePercent": 101}, "maxSurgePercent"),
         ({"maxSurgePercent": 4}, "stepSizePercent"),
         ({"intervalSeconds": 0}, "intervalSeconds"),
+        ({"stepSizePercent": 0}, "stepSizePercent"),
     ],
 )
-def test_steps_that_the_operator_rejects_are_refused(options, field):
+def test_steps_that_the_operator_rejects_or_never_ends_are_refused(options, field):
     strategy = IN_STEPS["upgradeStrategy"]
     strategy = strategy | {"clusterUpgradeOptions": strategy["clusterUpgradeOptions"] | options}
     keys = {"raw_spec": {"upgradeStrategy": strategy}, "cluster": CLUSTER | {"autoscaler": True}}
@@ -98,7 +100,7 @@ def test_steps_that_the_operator_rejects_are_refused(options, field):
 
 
 def test_a_new_target_capacity_is_named_beside_another_edit():
-    new = service(serve_config=config({"user_config": {"a": 1}}) | {"target_capacity": 0})
+    new = service(serve_config=config({"user_config": {"a": 1}}) | {"target_capacity": 50})
     notes = decide(new, serving(service(serve_config=config()).cr)).plan.notes
     assert "The application llm is scaled (target_capacity)." in notes
 
