@@ -250,7 +250,7 @@ class TestOnACluster:
 
     def test_a_success_after_a_killed_cli_is_remembered(self, stack):
         def status():
-            jobs = (job for job in stack.list("rayjobs") if job["spec"]["entrypoint"] == "sleep 10")
+            jobs = (job for job in stack.list("rayjobs") if job["spec"].get("entrypoint") == "sleep 10")
             return next(jobs, {}).get("status", {}).get("jobStatus")
 
         process = stack.start_up({"job": {"entrypoint": "sleep 10"}})
@@ -276,7 +276,7 @@ class TestOnACluster:
 
     def test_a_running_job_outlives_a_killed_cli_and_is_guarded(self, stack):
         def is_sleeping(job):
-            return (job["spec"]["entrypoint"], job.get("status", {}).get("jobStatus")) == (
+            return (job["spec"].get("entrypoint"), job.get("status", {}).get("jobStatus")) == (
                 "sleep 900",
                 "RUNNING",
             )
