@@ -21,10 +21,6 @@ _SHAPE_THE_ACTOR = (
     *("placement_group_bundles", "placement_group_strategy", "placement_group_bundle_label_selector"),
 )
 _APPLICATION_SETTINGS = {"route_prefix": "/", "logging_config": None, "external_scaler_enabled": False}
-_DEFAULTS: Mapping[str, Json] = {
-    "ray_actor_options": {"num_cpus": 1},
-    "gang_scheduling_config": {"gang_placement_strategy": "PACK", "runtime_failure_policy": "RESTART_GANG"},
-}
 _WORDS: Mapping[Effect, str] = {
     "added": "is added",
     "removed": "is removed, and its replicas stop",
@@ -158,7 +154,7 @@ def _counts(deployment: Json) -> list[object]:
 
 
 def _with_defaults(deployment: Json) -> Json:
-    return {
-        key: _DEFAULTS.get(key, {}) | value if isinstance(value, dict) else value
-        for key, value in deployment.items()
-    }
+    """Not `num_cpus`: Serve hashes its own default as 1, and a written one as 1.0."""
+    gang = deployment.get("gang_scheduling_config")
+    defaults = {"gang_placement_strategy": "PACK", "runtime_failure_policy": "RESTART_GANG"}
+    return deployment | {"gang_scheduling_config": defaults | gang} if isinstance(gang, dict) else deployment

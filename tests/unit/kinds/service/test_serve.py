@@ -46,6 +46,7 @@ def on_kuberay(version, **keys):
     [
         (config(args={"a": 1}), "Serve restarts llm; ", "application llm restarts its replicas (args)"),
         (config({"ray_actor_options": {"num_gpus": 2}}), "Serve restarts llm/Chat; ", "(ray_actor_options)"),
+        (config({"ray_actor_options": {"num_gpus": 1, "num_cpus": 1}}), "Serve restarts llm/Chat; ", "Chat"),
         (config({"max_replicas_per_node": 1}), "Serve may restart llm/Chat; ", "may restart its replicas"),
         (config({"num_replicas": 2}), "", "deployment llm/Chat is scaled (num_replicas)"),
         (config({"user_config": {"a": 1}}), "", "llm/Chat is reconfigured, and no replica restarts"),
@@ -75,12 +76,6 @@ def test_new_bounds_scale_a_deployment_whatever_else_is_edited():
 
     [note, *_] = decide(bounded(2, user_config={"a": 1}), serving(bounded(8).cr)).plan.notes
     assert note == "The deployment llm/Chat is scaled (autoscaling_config, user_config)."
-
-
-def test_writing_out_the_one_cpu_that_a_replica_has_restarts_nothing():
-    new = service(serve_config=config({"ray_actor_options": {"num_gpus": 1, "num_cpus": 1}}))
-    plan = decide(new, serving(service(serve_config=config()).cr)).plan
-    assert plan.headline == f"in place; {UNTOUCHED}"
 
 
 @pytest.mark.parametrize(
