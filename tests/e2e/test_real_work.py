@@ -52,7 +52,7 @@ class WorkStack(RayStack):
         return {each["index"]: each["work"]["summary"] for each in found["slices"]}
 
     def deploy_idle(self, config):
-        self.up(config, env=OVERRIDE)
+        self.up(config, env=OVERRIDE | {"PULUMI_KUBERAY_ALLOW": "all"})
         name = config["worker_groups"][0]["name"]
         eventually(lambda: not any(self.work(name).values()), PATIENCE)
 

@@ -72,13 +72,11 @@ def test_we_warn_just_where_a_job_outstays_its_deletion_rule_or_runs_twice(stack
         assert bool(stack.list("rayjobs")) == ("so the RayJob stays" in output) == (version < "1.8")
 
     output = stack.up(declared(entrypoint="sleep 900", wait=WAIT | {"until": "running"}))
-    first = status()["rayJobInfo"]["startTime"]
-    stack.delete("pods", stack.pods("head")[0].name)
+    [old] = stack.pods("head")
+    stack.delete("pods", old.name)
+    eventually(lambda: any(head.ready and head.uid != old.uid for head in stack.pods("head")), PATIENCE)
     eventually(
-        lambda: (
-            status()["jobDeploymentStatus"] == "Failed"
-            or status().get("rayJobInfo", {}).get("startTime") not in (None, first)
-        ),
+        lambda: status()["jobDeploymentStatus"] == "Failed" or "sleep 900" in stack.jobs.ray_job("list"),
         PATIENCE,
     )
     runs_twice = status()["jobDeploymentStatus"] == "Running"
