@@ -346,7 +346,8 @@ class TestOnACluster:
         job = {"entrypoint": "sleep 900", "wait": {"until": "running"}}
         renamed("a", **job).up()
         first = uid(stack, "a")
-        output = renamed("b", **job).preview(fails=True)
+        assert "give the new one an alias" in renamed("b", **job).preview(fails=True)
+        output = renamed("b", rerun_token="2", **job).preview(fails=True)
         assert "forbids stopping the running job" in output
         assert "both may run" in output
         renamed("b", ["a"], **job).up()
