@@ -349,7 +349,7 @@ class TestOnACluster:
         assert "give the new one an alias" in renamed("b", **job).preview(fails=True)
         output = renamed("b", rerun_token="2", **job).preview(fails=True)
         assert "forbids stopping the running job" in output
-        assert "both may run" in output
+        assert "Pulumi deletes the old one last" in output
         renamed("b", ["a"], **job).up()
         assert (uid(stack, "a"), names(stack)) == (first, ["a", "warm"])
 

@@ -239,7 +239,7 @@ def _renamed_without_alias(seen: Observation, api: Client, records: Records) -> 
             is_found = uid_of(found or {}) == other.uid
             if is_found or _is_on_a_former_server(seen, other):
                 why = Replacement(f"{name} leaves the program as this one joins it")
-                advice = f"Pulumi deletes {name} along with {other.urn}. {advice}"
+                advice = f"Pulumi deletes {name} along with {other.urn}.\n{advice}"
                 yield Predecessor(why, dict(other.object), is_found, advice, other.urn)
 
 

@@ -180,7 +180,7 @@ def _refuse_if_need_be(approval: Approval) -> None:
         elif refusal:
             sentences += filter(None, [refusal, old.advice if old else None])
     if sentences:
-        raise KubeRayError(". ".join(sentences))
+        raise KubeRayError(".\n".join(sentences))
 
 
 def _context(approval: Approval, api: Client) -> Context[Any, Any]:

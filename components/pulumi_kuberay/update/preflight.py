@@ -148,7 +148,7 @@ def require_preflight(
     for problem in (each for each in findings.problems if each not in fatal):
         warn(warning(problem))
     if refusals := [*refusals, *([refusal(fatal)] if fatal else [])]:
-        raise KubeRayError(". ".join(refusals))
+        raise KubeRayError(".\n".join(refusals))
 
 
 def preflight(trial: Trial) -> Findings:

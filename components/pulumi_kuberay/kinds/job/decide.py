@@ -241,7 +241,7 @@ def _as_it_started(declared: Json, observed: WorkloadSnapshot) -> Json:
 def stop_refusal(observed: WorkloadSnapshot, stops: list[Change], policy: Policy) -> str | None:
     if observed.is_running and not policy.allows(HEAD):
         return (
-            f"update.allow forbids stopping the running job {namespaced_name(observed.cr)}. "
+            f"update.allow forbids stopping the running job {namespaced_name(observed.cr)}.\n"
             f"Wait for it to end, or set update.allow: all, or for one run {ALLOW_VARIABLE}=all"
         )
     return forbidden(stops, policy, is_outage=False)

@@ -30,14 +30,15 @@ def _check_selected_cluster(trial: Trial, findings: Findings) -> None:
     name, is_new = selected_cluster(trial.declared), trial.live is None
     if not (name and trial.write) or name == UNKNOWN:
         return
-    cluster = trial.api.get("rayclusters", name)
-    if cluster is None and not trial.is_preview:  # At preview, the same update may be about to make it.
+    # At preview, the same update may be about to make it.
+    if not trial.is_preview and not trial.api.exists("rayclusters", name):
         findings.denial = (
             f"on_cluster: there is no RayCluster {trial.api.namespace}/{name}. Correct the name, "
             "or pass the component that makes it"
         )
     has_submitter = trial.declared["spec"].get("submissionMode", DEFAULT_MODE) == DEFAULT_MODE
-    if cluster and is_new and has_submitter and (lacking := not_inherited(cluster, trial.declared)):
+    cluster = trial.api.get("rayclusters", name) if is_new and has_submitter else None
+    if cluster and (lacking := not_inherited(cluster, trial.declared)):
         findings.warnings.append(
             f"The head of {name} has {', '.join(lacking)}, which the submitter's pod does not inherit with "
             "on_cluster, so that pod may never start. Write them under submitter, or use HTTPMode."
