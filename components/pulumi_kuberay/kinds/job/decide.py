@@ -113,7 +113,7 @@ def _never_got_its_turn(declared: Json, observed: WorkloadSnapshot) -> bool:
     was, now = (
         (_queue_labels(job), annotations_of(job).get(RUN_AS_QUEUED, run_of(job))) for job in (live, declared)
     )
-    return is_waiting and (was != now or bool(_held_back(declared, observed)))
+    return is_waiting and (was != now or bool(_held_back(declared, _as_it_started(declared, observed))))
 
 
 def _run_again(
@@ -131,7 +131,8 @@ def _run_again(
         starts, stops = ([replace(change, certain=False) for change in rows] for rows in (starts, stops))
     notes = [*filter(None, [replaced]), *differences(what_runs(live), what_runs(declared))]
     if not notes and not (old and new and any(cluster_differences(old, new).values())):
-        notes += [*_held_back(declared, observed), "It has not started as it was declared before."]
+        held_back = _held_back(declared, _as_it_started(declared, observed))
+        notes += [*held_back, "It has not started as it was declared before."]
     if observed.is_running:
         notes.append("The running job is stopped first" + (f", with its {extent(stops)}." if stops else "."))
     elif stops:
@@ -159,7 +160,7 @@ def _in_place(
         plan = Plan(name, "same", [], headline=f"no change; {_state(observed)}")
         return WorkloadDecision(plan, write, is_written=True)
     notes = _edits(live, write, previous)
-    notes += (f"{each} (from the next run)" for each in _held_back(declared, observed))
+    notes += (f"{each} (from the next run)" for each in _held_back(declared, write))
 
     if _is_held(live) and not (_is_held(write) or observed.has_ended):
         starts = _starts(write)
@@ -202,9 +203,8 @@ def _is_sooner(policy: str, job: Json, observed: WorkloadSnapshot) -> bool:
     return observed.has_ended and new < old
 
 
-def _held_back(declared: Json, observed: WorkloadSnapshot) -> list[str]:
+def _held_back(declared: Json, write: Json) -> list[str]:
     """The edits that this run no longer reads."""
-    write = _as_it_started(declared, observed)
     return _edits(write, declared, write)
 
 

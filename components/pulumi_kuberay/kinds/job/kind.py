@@ -21,7 +21,7 @@ from ..workload.snapshot import WorkloadSnapshot
 from .converge import JobWatch, delete_job, read_job
 from .decide import History, decide_job, run_of, what_runs
 from .progress import Until, job_wait_status
-from .render import DEFAULT_MODE, render_job, selected_cluster
+from .render import has_submitter_pod, render_job, selected_cluster
 from .spec import JobSpec, JobWait
 from .submitter import not_inherited
 
@@ -36,8 +36,7 @@ def _check_selected_cluster(trial: Trial, findings: Findings) -> None:
             f"on_cluster: there is no RayCluster {trial.api.namespace}/{name}. Correct the name, "
             "or pass the component that makes it"
         )
-    has_submitter = trial.declared["spec"].get("submissionMode", DEFAULT_MODE) == DEFAULT_MODE
-    cluster = trial.api.get("rayclusters", name) if is_new and has_submitter else None
+    cluster = trial.api.get("rayclusters", name) if is_new and has_submitter_pod(trial.declared) else None
     if cluster and (lacking := not_inherited(cluster, trial.declared)):
         findings.warnings.append(
             f"The head of {name} has {', '.join(lacking)}, which the submitter's pod does not inherit with "

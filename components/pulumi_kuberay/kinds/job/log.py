@@ -15,7 +15,7 @@ from ...ray.head import Head, RayError
 from ...update.snapshots import observe
 from ..workload.masking import Mask
 from ..workload.reading import secrets_in_env
-from .render import DEFAULT_MODE
+from .render import has_submitter_pod
 
 _SECONDS_FOR_RAY = 5
 _SECONDS_BETWEEN_TRIES = 0.5
@@ -120,7 +120,7 @@ class JobLog:
 
 def submitter_pod(api: Client, job: Object) -> Json | None:
     """The newest, under `K8sJobMode`."""
-    if job["spec"].get("submissionMode", DEFAULT_MODE) != DEFAULT_MODE:
+    if not has_submitter_pod(job):
         return None
     pods = Source("pods", {"labelSelector": f"job-name={job['metadata']['name']}"}).items(api)
     return max(pods, key=lambda pod: pod["metadata"]["creationTimestamp"], default=None)

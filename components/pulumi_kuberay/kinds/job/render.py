@@ -137,6 +137,10 @@ def _run(entrypoint: str | None, spec: Json, token: str | None) -> str:
     )
 
 
+def has_submitter_pod(job: Object) -> bool:
+    return bool(job["spec"].get("submissionMode", DEFAULT_MODE) == DEFAULT_MODE)
+
+
 def selected_cluster(job: Object) -> str | None:
     name: str | None = dig(job, "spec", "clusterSelector", CLUSTER)
     return name

@@ -71,9 +71,10 @@ def decide_service(
     if active and _keeps_cluster(bare := _without_additions(declared), live, active):
         declared = bare
     keeps = active is not None and _keeps_cluster(declared, live, active)
-    write = _to_write(declared, observed, keeps=keeps)
+    given = _given_to_active(observed)
+    write = _to_write(declared, observed, given, keeps=keeps)
     is_written = _is_written(write, live)
-    edits = _serve_edits(observed, declared, keeps=keeps) if active else []
+    edits = _serve_edits(live, declared, given, keeps=keeps) if active else []
     notes = [*_first_few(list(map(str, edits or ()))), *_notes(declared, observed, previous)]
     is_outage, is_certain = False, UNKNOWN not in str(declared["spec"]["rayClusterConfig"])
     if declared["spec"].get("suspend"):
@@ -101,7 +102,7 @@ def decide_service(
     plan = Plan(
         name, "same" if is_same else "update", changes, notes, headline="no change" if is_same else headline
     )
-    refusal = next(_impossible(declared, observed, keeps=keeps), None)
+    refusal = next(_impossible(declared, observed, given, keeps=keeps), None)
     if refusal is None and is_certain:
         refusal = forbidden(changes, policy, is_outage=is_outage)
     return WorkloadDecision(plan, write, refusal, is_written, keeps_cluster=keeps)
@@ -163,7 +164,7 @@ def _revert_note(observed: WorkloadSnapshot, active: Snapshot) -> str:
     return f"{upgrade} is rolled back: traffic and capacity return in steps, and then that cluster goes."
 
 
-def _to_write(declared: Json, observed: WorkloadSnapshot, *, keeps: bool) -> Json:
+def _to_write(declared: Json, observed: WorkloadSnapshot, given: Json, *, keeps: bool) -> Json:
     """Where a cluster is to stay, its config is written as it was, so that KubeRay's hash cannot move."""
     cr: Json = copied(declared)
     live, active, wanted = observed.cr, observed.active, _cluster(cr)
@@ -180,7 +181,7 @@ def _to_write(declared: Json, observed: WorkloadSnapshot, *, keeps: bool) -> Jso
         head_of(wanted).annotations[REPLACES] = f"{name}/{live['metadata'].get('generation', 1)}"
     if not keeps:
         cr["spec"]["upgradeStrategy"] = SECOND_CLUSTER | cr["spec"].get("upgradeStrategy", {})
-        if given := _given_to_active(observed):
+        if given:
             cr["metadata"]["annotations"][ACTIVE] = json.dumps(given, sort_keys=True)
     if active and is_autoscaled(wanted):
         # A second cluster has to bear the same load, and an appended group resets the first one's counts.
@@ -257,9 +258,9 @@ def _is_unknown(service: Object) -> bool:
     return UNKNOWN in service["spec"].get("serveConfigV2", "")
 
 
-def _serve_edits(observed: WorkloadSnapshot, declared: Json, *, keeps: bool) -> list[ServeEdit] | None:
+def _serve_edits(live: Json, declared: Json, given: Json, *, keeps: bool) -> list[ServeEdit] | None:
     """None if they cannot be told. On a new cluster, only what comes and goes is news."""
-    live, running = observed.cr, _given_to_active(observed).get("serve_config")
+    running = given.get("serve_config")
     if _is_unknown(declared):
         return None
     if keeps and running != _serve_digest(live):
@@ -296,7 +297,7 @@ def _serve_view(service: Object) -> Json:
     return {"serve_config": with_whole_lists({**serve_config_of(service), "applications": applications})}
 
 
-def _impossible(declared: Json, observed: WorkloadSnapshot, *, keeps: bool) -> Iterator[str]:
+def _impossible(declared: Json, observed: WorkloadSnapshot, given: Json, *, keeps: bool) -> Iterator[str]:
     live = observed.cr
     if timeout := final_timeout(live):
         yield f"the service {namespaced_name(live)} has timed out, which is final: {timeout}"
@@ -304,7 +305,7 @@ def _impossible(declared: Json, observed: WorkloadSnapshot, *, keeps: bool) -> I
         return
     if serve_service_name(live) != serve_service_name(declared):
         yield "service.name: KubeRay would leave the old Service behind; keep its name"
-    if keeps and not contains(_given_to_active(observed).get("ports", _ports(live)), _ports(declared)):
+    if keeps and not contains(given.get("ports", _ports(live)), _ports(declared)):
         yield "service.ports: KubeRay changes them only at a switch; set a new cluster.restart_token too"
 
 
